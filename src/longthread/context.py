@@ -1,0 +1,144 @@
+"""The settings of a run. Each default can be set in the environment as LONGTHREAD_<FIELD>."""
+
+import os
+import re
+from typing import Annotated, Any, Self, get_args
+
+from langchain_core.language_models import BaseChatModel
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    WithJsonSchema,
+    model_validator,
+)
+
+from longthread import limits, prompts
+from longthread.memory.drafting import Drafter
+from longthread.memory.prompt import instructions_for
+from longthread.memory.tokens import count_messages
+from longthread.memory.triggers import Trigger
+
+OPENAI_MODEL = "openai:gpt-5.4-mini"
+EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+def _model(value: object) -> str | BaseChatModel:
+    if isinstance(value, BaseChatModel):
+        return value
+    if isinstance(value, str) and re.fullmatch(r"[a-z_]+:[^\x00-\x1f]{1,300}", value):
+        return value
+    raise ValueError(f"write provider:model, such as {OPENAI_MODEL}, or local:<id or folder>")
+
+
+def _names(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    return {"all": list(get_args(Trigger)), "none": []}.get(value, re.findall(r"\w+", value))
+
+
+def _profile(value: object) -> object:
+    return "\n".join(f"{k}: {v}" for k, v in value.items()) if isinstance(value, dict) else value
+
+
+def _show_defaults(schema: dict[str, Any]) -> None:
+    """Studio fills its form from these, and would otherwise override the environment."""
+    for name, value in Context().model_dump().items():
+        if name not in ("summary_model", "max_prompt_tokens", "summary_timeout"):
+            schema["properties"][name]["default"] = value
+
+
+def _prompt(node: str) -> dict[str, Any]:
+    return {"langgraph_nodes": [node], "langgraph_type": "prompt"}
+
+
+def _is_local(model: object) -> bool:
+    return isinstance(model, str) and model.startswith("local:")
+
+
+Model = Annotated[str | BaseChatModel, PlainValidator(_model), WithJsonSchema({"type": "string"})]
+Text = Annotated[str, Field(max_length=limits.MESSAGE_CHARACTERS), AfterValidator(str.strip)]
+
+
+class Context(BaseModel):
+    """How one run answers and remembers. Keys and endpoints come only from the environment."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, json_schema_extra=_show_defaults
+    )
+
+    model: Model = Field(
+        default_factory=lambda: OPENAI_MODEL if os.getenv("OPENAI_API_KEY") else EMBEDDED_MODEL,
+        description="The chat model: provider:model, or local:<Hugging Face id or folder>.",
+    )
+    summary_model: Model = Field(
+        default_factory=lambda given: given.get("model"),
+        description="The model that proposes changes to the summary. By default, the chat model.",
+    )
+    system_prompt: Text = Field(
+        prompts.SYSTEM_PROMPT,
+        description="The chat model's instructions.",
+        json_schema_extra=_prompt("respond"),
+    )
+    summary_prompt: Text = Field(
+        prompts.SUMMARY_PROMPT,
+        description="The summary model's instructions.",
+        json_schema_extra=_prompt("summarize"),
+    )
+    user_profile: Annotated[Text, BeforeValidator(_profile)] = Field(
+        "", description="Name, plan, locale and the like, quoted in every prompt."
+    )
+    summarize_after_turns: int = Field(
+        4, ge=1, description="Summarize when turn_count reaches this number."
+    )
+    triggers: Annotated[list[Trigger], BeforeValidator(_names)] = Field(
+        list(get_args(Trigger)), description="What may start a summary."
+    )
+    keep_last_k: int = Field(2, ge=0, description="Messages kept verbatim after a summary.")
+    max_prompt_tokens: int = Field(
+        default_factory=lambda given: 2000 if _is_local(given.get("model")) else 4000,
+        ge=limits.MIN_PROMPT_TOKENS,
+        le=limits.MAX_PROMPT_TOKENS,
+        description="The whole prompt: 4000 by default, 2000 for a local model. "
+        "The summary gets at most a quarter.",
+    )
+    review_summaries: bool = Field(
+        False, description="Pause at review, for a person to approve, edit or reject each summary."
+    )
+    summary_timeout: float = Field(
+        default_factory=lambda given: 600 if _is_local(given.get("summary_model")) else 60,
+        gt=0,
+        le=3600,
+        description="Seconds to wait for the summary model: 60 by default, 600 for a local model.",
+    )
+    recall_across_threads: bool = Field(
+        False, description="Also recall from the summaries of this user's other threads."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_environment(cls, given: dict[str, Any]) -> dict[str, Any]:
+        found = {name: os.getenv(f"LONGTHREAD_{name.upper()}") for name in cls.model_fields}
+        # Studio's form sends an empty string for a model or number that was left blank.
+        texts = ("system_prompt", "user_profile")
+        given = {k: v for k, v in given.items() if v is not None and (v != "" or k in texts)}
+        return {**{name: value for name, value in found.items() if value}, **given}
+
+    @model_validator(mode="after")
+    def _prompts_fit(self) -> Self:
+        budget = self.max_prompt_tokens
+        size = count_messages(instructions_for(self.system_prompt, self.user_profile))
+        if size > budget * 0.6:
+            raise ValueError(
+                f"system_prompt and user_profile take {size} tokens, over 60% of "
+                f"max_prompt_tokens ({budget}): shorten them or raise it"
+            )
+        if not Drafter(self.summary_prompt, budget).is_usable:
+            raise ValueError(
+                f"summary_prompt leaves no room for messages in max_prompt_tokens ({budget}): "
+                "shorten it or raise the budget"
+            )
+        return self

@@ -1,0 +1,12 @@
+"""The most that one run may bring. Past these, input is refused before anything is stored."""
+
+MESSAGE_CHARACTERS = 1_000_000
+RUN_MESSAGES = 20_000
+RUN_BYTES = 32_000_000  # attachments included
+NESTING = 32
+MIN_PROMPT_TOKENS = 300
+MAX_PROMPT_TOKENS = 1_000_000
+REMOTE_PROMPT_TOKENS = 32_000  # unless the server's own default is higher
+PAGE_SIZE = 1000
+IMPORT_BYTES = 100_000_000
+THREAD_WAIT_SECONDS = 900

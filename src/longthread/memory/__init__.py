@@ -1,0 +1,1 @@
+"""The rules of memory, as plain functions. Nothing here imports a graph, server or UI."""

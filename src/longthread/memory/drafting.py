@@ -1,0 +1,152 @@
+"""What the summary model is asked, in batches that fit, and how its answer is read."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from pydantic import BaseModel, ValidationError
+
+from longthread import prompts
+from longthread.errors import ModelFailure
+from longthread.memory import values
+from longthread.memory.messages import Line
+from longthread.memory.prompt import escape, quote, spoken
+from longthread.memory.secrets import mask
+from longthread.memory.summary import CLOSED, EARLIER, Change, parse
+from longthread.memory.tokens import count_json, count_messages, count_text, excerpt, head, split
+from longthread.memory.words import terms
+
+SCHEMA_TOKENS = count_json(prompts.changes_schema(10))
+_EXAMPLE_FROM = 900  # a smaller budget has no room for the example
+_HINT_TOKENS = 40
+_ITEM_TOKENS = 80
+
+
+class _Note(BaseModel):
+    text: str
+    kind: str = "fact"
+    replaces: int | None = None
+
+
+class _Answer(BaseModel):
+    changes: list[_Note]
+
+
+def _ask(notes: Sequence[str], said: Sequence[str], hint: str = "") -> HumanMessage:
+    numbered = "\n".join(f"{n}. {note}" for n, note in enumerate(notes, 1))
+    blocks = [quote("notes", numbered), quote("messages", "\n".join(said)), hint]
+    return HumanMessage("\n".join(filter(None, blocks)))
+
+
+_EXAMPLE = [
+    _ask(prompts.EXAMPLE_NOTES, prompts.EXAMPLE_MESSAGES),
+    AIMessage(json.dumps({"changes": prompts.EXAMPLE_CHANGES})),
+]
+_EXAMPLE_TEXTS = {*prompts.EXAMPLE_NOTES, *(note["text"] for note in prompts.EXAMPLE_CHANGES)}
+
+
+def masked(lines: Sequence[Line]) -> list[Line]:
+    return [replace(line, text=mask(line.text)) for line in lines]
+
+
+@dataclass
+class Request:
+    messages: list[BaseMessage]
+    schema: dict[str, Any]
+    notes: list[str]
+    lines: list[Line]
+
+
+class Drafter:
+    """Cuts a run of messages into requests for the summary model, each within the budget."""
+
+    def __init__(self, instructions: str, budget: int, hint: str = "") -> None:
+        self._lead = [SystemMessage(instructions), *(_EXAMPLE if budget >= _EXAMPLE_FROM else [])]
+        allowed = min(_HINT_TOKENS, budget // 30)
+        self._hint = head(hint, allowed)
+        frame = count_messages([*self._lead, _ask([], [])]) + allowed + 1
+        self.room = budget - SCHEMA_TOKENS - frame
+        self.is_usable = self.room >= 30
+        self._notes_room = min(budget // 4, self.room // 3)
+
+    def batches(self, lines: Sequence[Line]) -> list[list[Line]]:
+        """What people said goes in whole. A tool's result may take half a batch."""
+        room = self.room - self._notes_room
+        batches: list[list[Line]] = []
+        left = 0
+        for line in lines:
+            line = replace(line, speaker=head(line.speaker, room // 4))
+            text = escape("\n ".join(line.text.strip().splitlines()))
+            space = room - count_text(f"{line.speaker}: \n") - 2
+            for part in [excerpt(text, room // 2)] if line.role == "tool" else split(text, space):
+                piece = replace(line, text=part.replace("\n ", "\n"))
+                cost = count_text(spoken(piece) + "\n")
+                if cost > left:
+                    batches.append([])
+                    left = room
+                batches[-1].append(piece)
+                left -= cost
+        return batches
+
+    def request(self, summary: str, batch: list[Line]) -> Request:
+        """Show the items that the batch is most likely to change, as many as fit."""
+        said = [spoken(line) for line in batch]
+        words = set(terms("\n".join(said)))
+        items = [mask(row.text) for row in parse(summary) if row.text and not row.closed]
+        items = [item for item in dict.fromkeys(items) if not item.startswith(EARLIER)]
+        used = count_text("\n".join(said))
+        left, shown = self.room - used, set()
+        for item in sorted(reversed(items), key=lambda item: -len(words.intersection(terms(item)))):
+            if (cost := count_text(f"{len(items)}. {escape(item)}\n") + 1) <= left:
+                left -= cost
+                shown.add(item)
+        notes = [item for item in items if item in shown]
+        schema = prompts.changes_schema(max(6, used // 80))
+        return Request([*self._lead, _ask(notes, said, self._hint)], schema, notes, batch)
+
+
+def _cite(text: str, lines: Sequence[Line]) -> list[int]:
+    """The turn that best matches the item, and those that hold its other values."""
+    words = set(terms(text))
+    best = max(lines, key=lambda line: len(words.intersection(terms(line.text))))
+    turns = {best.turn}
+    for value in values.find(text):
+        if value.text not in best.text:
+            turns.update([line.turn for line in lines if value.text in line.text][:1])
+    return sorted(turns)[:3]
+
+
+class Unreadable(ModelFailure):
+    def __init__(self) -> None:
+        super().__init__(
+            "The summary model's answer was empty, cut off or not the JSON that was asked for."
+        )
+
+
+def read(answer: object, request: Request) -> list[Change]:
+    """The model's answer as changes."""
+    try:
+        notes = _Answer.model_validate(answer).changes
+    except ValidationError:
+        raise Unreadable from None
+    changes = []
+    for note in notes:
+        text = mask(" ".join(note.text.split())).removeprefix("- ").removeprefix(CLOSED)
+        if count_text(text) > _ITEM_TOKENS:
+            text = head(text, _ITEM_TOKENS).rpartition(" ")[0] or head(text, _ITEM_TOKENS)
+            text += "…"
+        number = note.replaces or 0
+        old = request.notes[number - 1] if 0 < number <= len(request.notes) else ""
+        if terms(text) and text not in _EXAMPLE_TEXTS:
+            changes.append(
+                Change(
+                    section=prompts.KINDS.get(note.kind, "Facts"),
+                    text=text,
+                    turns=_cite(text, request.lines),
+                    replaces=old,
+                    closed=note.kind == "task_done",
+                )
+            )
+    return changes

@@ -1,0 +1,98 @@
+"""When to summarize, and which messages to fold."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import Literal
+
+from langchain_core.messages import BaseMessage
+
+from longthread.memory.index import Vectors
+from longthread.memory.messages import group, is_complete, text_of
+from longthread.memory.prompt import standing
+from longthread.memory.tokens import count_message, count_messages
+from longthread.memory.words import sentences, terms
+
+Trigger = Literal["turns", "tokens", "long_message", "topic_shift", "decision"]
+Embed = Callable[[Sequence[str]], Vectors | None]
+
+_REQUESTS = re.compile(
+    r"\b(?:also|another|else|now|next|by the way|need|want|looking|find|search|help|like to"
+    r"|can you|could you|get me|book)\b",
+    re.IGNORECASE,
+)
+_DECIDES = re.compile(
+    r"\b(?:(?:i|we)(?:['’]ve| have)? (?:decided|agreed|chosen?)|(?:let['’]s|(?:i|we)(?:['’]ll| will))"
+    r" go (?:with|for)|go ahead|i (?:confirm|approve|accept)|it['’]s a deal|that['’]s settled"
+    r"|final decision)\b",
+    re.IGNORECASE,
+)
+_UNDECIDED = re.compile(r"\?|\b(?:not|never|if|before|whether|maybe)\b|n['’]t", re.IGNORECASE)
+
+
+def _asked(messages: Sequence[BaseMessage]) -> list[int]:
+    return [n for n, message in enumerate(messages) if message.type == "human"]
+
+
+def to_fold(
+    messages: Sequence[BaseMessage], keep: int, budget: int, trigger: str = ""
+) -> list[BaseMessage]:
+    """All but the last `keep`, with calls beside their results and system messages left in place."""
+    held = {message.id for message in standing(messages, budget)}
+    rest = [message for message in messages if message.id not in held]
+    if trigger == "topic_shift" and (asked := _asked(rest)):
+        keep = max(keep, len(rest) - asked[-1])
+    units = group(rest)
+    kept: list[BaseMessage] = []
+    if units and units[-1][0].type == "ai" and not is_complete(units[-1]):
+        kept = units.pop()  # results are still to come
+    while units and len(kept) < keep:
+        if kept and count_messages(units[-1]) > budget // 2:
+            break  # no prompt could hold it, and folded it can be recalled in pieces
+        kept = units.pop() + kept
+    return rest[: len(rest) - len(kept)]
+
+
+def _shifts_topic(messages: Sequence[BaseMessage], embed: Embed) -> bool:
+    """Whether the newest user message is unlike every one of the last few."""
+    at = _asked(messages)[-1]
+    new = text_of(messages[at])[:500]
+    if len(terms(new)) < 3:
+        return False
+    old = [m.text[:500] for m in messages[:at] if m.type in ("human", "ai") and m.text][-8:]
+    vectors = embed([*old, new]) if old else None
+    if vectors is None:
+        return False
+    # A terse answer is unlike its question too. A new topic usually opens with a request.
+    return bool((vectors[:-1] @ vectors[-1]).max() < (0.45 if _REQUESTS.search(new) else 0.15))
+
+
+def _decides(messages: Sequence[BaseMessage]) -> bool:
+    said = sentences(text_of(messages[_asked(messages)[-1]])[:2000])
+    return any(_DECIDES.search(s) and not _UNDECIDED.search(s) for s in said)
+
+
+def fired(
+    messages: Sequence[BaseMessage],
+    turn_count: int,
+    *,
+    enabled: Collection[Trigger],
+    after_turns: int,
+    keep: int,
+    budget: int,
+    embed: Embed,
+) -> str:
+    """The trigger that fires now, or an empty string."""
+    foldable = to_fold(messages, keep, budget)
+    if not foldable:
+        return ""
+    sizes = [count_message(message) for message in messages if message.type != "system"]
+    # Events wait for a few turns to gather, so that they cannot fire on every one.
+    settled = turn_count >= 2 and len(_asked(messages)) >= 3
+    checks: dict[Trigger, Callable[[], bool]] = {
+        "long_message": lambda: max(map(count_message, foldable)) > budget // 3,
+        "topic_shift": lambda: settled and _shifts_topic(messages, embed),
+        "turns": lambda: turn_count >= after_turns,
+        "tokens": lambda: sum(sizes) >= budget * 0.6 and count_messages(foldable) >= budget // 8,
+        "decision": lambda: settled and turn_count >= 3 and _decides(messages),
+    }
+    return next((name for name, check in checks.items() if name in enabled and check()), "")

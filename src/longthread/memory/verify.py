@@ -1,0 +1,158 @@
+"""Holds a draft against the messages: drops what was invented, restores what was lost."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from longthread.memory import dates, values
+from longthread.memory.language import language_of
+from longthread.memory.messages import Line
+from longthread.memory.summary import OPEN_SECTIONS, Change, parse
+from longthread.memory.words import overlap, sentences, terms
+
+_CORRECTS = re.compile(
+    r"\b(?:actually|instead|i meant|make (?:that|it)|correction|typo|my mistake|wrong|rather"
+    r"|sorry, (?:it|that)|change (?:it|that) to)\b",
+    re.IGNORECASE,
+)
+_LABEL = re.compile(r"\b\w+ (?:ID|number|code|reference|address)\b", re.IGNORECASE)
+_QUOTE_CHARACTERS = 120
+_MOST_RESTORED = 20  # from one message: the rest of a pasted table is left to recall
+
+
+@dataclass
+class Verdict:
+    changes: list[Change] = field(default_factory=list)
+    given: list[str] = field(default_factory=list)  # ids that the user gave
+    repairs: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)  # worth another try of the model
+
+
+def user_language(lines: Sequence[Line]) -> str:
+    return language_of(" ".join(line.text[:500] for line in lines if line.role == "user"))
+
+
+def _around(sentence: str, word: str) -> str:
+    """The sentence, or the whole words of it that are nearest to `word`."""
+    sentence = " ".join(sentence.split())
+    if len(sentence) <= _QUOTE_CHARACTERS:
+        return sentence
+    at = max(sentence.find(word), 0)
+    start, end = max(0, at - 70), at + len(word) + 30
+    before, after = sentence[start:at], sentence[at + len(word) : end]
+    before = "…" + re.sub(r"^[!-~]*", "", before) if start else before
+    after = re.sub(r"[!-~]*$", "", after) + "…" if end < len(sentence) else after
+    quoted = before + sentence[at : at + len(word)] + after
+    return f"…{word}…" if values.Said([sentence]).lacks(quoted) else quoted
+
+
+def _may_replace(old: str, new: Change) -> bool:
+    """Small models point at unrelated items. A real correction speaks of the same thing."""
+    if new["closed"]:
+        return overlap(old, new["text"]) > 0.2
+    ids = values.references(old)
+    return overlap(old, new["text"]) >= 0.4 and (not ids or bool(values.references(new["text"])))
+
+
+def _as_said(change: Change, lines: Sequence[Line]) -> Change:
+    """Give a deadline its original words and their date: "by Friday" is no use without them."""
+    said = [
+        (sentence, line.day)
+        for line in lines
+        if line.turn in change["turns"] and line.role != "tool"
+        for sentence in sentences(line.text)
+    ]
+    timed = [s for s in said if dates.TIME_WORDS.search(s[0]) or values.find(s[0])] or said
+    if not timed:
+        return change
+    sentence, day = max(timed, key=lambda pair: overlap(pair[0], change["text"]))
+    when = dates.DATE.search(sentence) or dates.TIME_WORDS.search(sentence)
+    note = f'said{" " + day if day else ""}: "{_around(sentence, when[0] if when else "")}"'
+    return {**change, "text": f"{change['text']} ({note})"}
+
+
+def _shape(text: str) -> str:
+    return re.sub(r"[A-Za-z]+", "a", re.sub(r"[\d.,]+", "0", text))
+
+
+def _restore(verdict: Verdict, kept: list[str], lines: Sequence[Line]) -> None:
+    """Quote the user for each id or amount of theirs that no item holds."""
+    held = {value.key for text in kept for value in values.find(text)}
+    held |= {part for key in held for part in key.split("_")}
+    restored: list[tuple[Change, set[str]]] = []
+    asked = ""
+    for line in lines:
+        if line.role == "assistant":
+            asked = line.text
+        if line.role != "user":
+            continue
+        count = 0
+        for sentence in sentences(line.text):
+            ids = values.references(sentence)
+            verdict.given += ids
+            found = [v for v in values.find(sentence) if v.text in ids or v.kind == "amount"]
+            if _CORRECTS.search(line.text[:300]):
+                # A correction closes the one quote that it can be a correction of.
+                shapes = {_shape(value.text) for value in found}
+                earlier = [
+                    c for c, own in restored if own <= shapes and line.turn not in c["turns"]
+                ]
+                if len(earlier) == 1 and earlier[0]["turns"][0] >= line.turn - 2:
+                    earlier[0]["closed"] = True
+            for value in found:
+                if value.key in held or count >= _MOST_RESTORED:
+                    continue
+                quoted = _around(sentence, value.text)
+                labels = {label.lower(): label for label in _LABEL.findall(asked)}
+                bare = len(labels) == 1 and len(found) == 1 and not _LABEL.search(quoted)
+                about = f", asked for the {labels.popitem()[1]}" if bare and ids else ""
+                change = Change(
+                    section="Facts",
+                    text=f'{line.speaker}{about}: "{quoted}"',
+                    turns=[line.turn],
+                    replaces="",
+                    closed=False,
+                )
+                restored.append((change, {_shape(v.text) for v in found if v.text in quoted}))
+                held.update(v.key for v in values.find(quoted))
+                verdict.repairs.append(f"Restored {value.text}")
+                count += 1
+    verdict.changes += [change for change, _ in restored]
+
+
+def verify(changes: Sequence[Change], summary: str, lines: Sequence[Line]) -> Verdict:
+    """The changes that may be committed. `lines` are the folded messages, with secrets masked."""
+    rows = [row for row in parse(summary) if row.text]
+    items = {row.text: row.section for row in rows if row.generated and not row.closed}
+    typed = [row.text for row in rows if not row.generated]
+    said = values.Said([*(row.text for row in rows), *(f"{x.speaker} {x.text}" for x in lines)])
+    verdict = Verdict()
+    for change in changes:
+        if invented := said.lacks(change["text"]):
+            names = ", ".join(value.text for value in invented)
+            verdict.problems.append(f"nobody said {names}")
+            verdict.repairs.append(f"Dropped an item: nobody said {names}")
+            continue
+        old = change["replaces"]
+        if change["closed"] and old not in items:
+            tasks = [text for text, section in items.items() if section in OPEN_SECTIONS]
+            old = max(tasks, key=lambda text: overlap(text, change["text"]), default="")
+        words = set(terms(change["text"]))
+        if not change["closed"] and any(words == set(terms(text)) for text in [*items, *typed]):
+            if old not in items or old == change["text"]:
+                continue
+        change = {**change, "replaces": old if old in items and _may_replace(old, change) else ""}
+        if change["section"] == "Deadlines":
+            change = _as_said(change, lines)
+        items.pop(change["replaces"], None)
+        items[change["text"]] = change["section"]
+        verdict.changes.append(change)
+
+    language = user_language(lines)
+    if language not in ("", "English"):
+        written = language_of(" ".join(change["text"] for change in changes))
+        if written == "English":
+            verdict.problems.append(f"it is not in {language}")
+    # A value that a later item replaced was corrected, not lost.
+    _restore(verdict, [*items, *typed, *(c["replaces"] for c in verdict.changes)], lines)
+    return verdict

@@ -1,0 +1,64 @@
+"""The `review` step, in the approve / edit / reject form that Agent Chat UI draws."""
+
+from typing import Annotated, Literal
+
+from langgraph.types import interrupt
+from pydantic import BaseModel, ConfigDict, Field
+
+from longthread import limits
+from longthread.folding import draft_of, proposal
+from longthread.memory.summary import difference
+from longthread.run import Run, Update
+from longthread.state import ChatState
+
+Text = Annotated[str, Field(max_length=limits.MESSAGE_CHARACTERS)]
+
+
+class Arguments(BaseModel):
+    summary: Text
+
+
+class EditedAction(BaseModel):
+    name: str = "review_summary"
+    args: Arguments
+
+
+class Approve(BaseModel):
+    type: Literal["approve"]
+
+
+class Edit(BaseModel):
+    type: Literal["edit"]
+    edited_action: EditedAction
+
+
+class Reject(BaseModel):
+    type: Literal["reject"]
+    message: Text | None = None
+
+
+class ReviewAnswer(BaseModel):
+    """One decision on the proposed summary."""
+
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    decisions: list[Annotated[Approve | Edit | Reject, Field(discriminator="type")]] = Field(
+        min_length=1, max_length=1
+    )
+
+
+def review(state: ChatState, run: Run) -> Update:
+    """Pause until a person approves, edits or rejects the proposed summary."""
+    parent = run.archive.head(state.get("chapter"))
+    proposed = proposal(state, parent, run.context.max_prompt_tokens)
+    changed = "\n".join(difference(state.get("summary") or "", proposed)) or "No change."
+    action = {"name": "review_summary", "args": {"summary": proposed}, "description": changed}
+    allowed = {"action_name": action["name"], "allowed_decisions": ["approve", "edit", "reject"]}
+    request = {"action_requests": [action], "review_configs": [allowed]}
+    [decision] = interrupt(request, response_schema=ReviewAnswer).decisions
+    outcome: dict[str, str] = {"decision": decision.type, "by": run.user}
+    if isinstance(decision, Edit):
+        outcome["summary"] = decision.edited_action.args.summary
+    if isinstance(decision, Reject):
+        outcome["message"] = decision.message or ""
+    return {"draft": {**draft_of(state), "review": outcome}}

@@ -1,0 +1,1 @@
+"""What the server adds around the graph: routes, the page and users."""

@@ -1,0 +1,128 @@
+"""LangGraph's SQLite checkpointer and store, in two files that only their owner can read.
+
+The sync classes run in a thread. A cancelled run then cannot leave a transaction open, as it can
+with the async ones, and lock out other processes.
+"""
+
+import asyncio
+import json
+import sqlite3
+import zlib
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.store.base import Op, Result
+from langgraph.store.sqlite import SqliteStore
+
+from longthread.errors import SetupError
+from longthread.storage.archive import FORMAT
+from longthread.storage.upkeep import Upkeep
+
+
+class _Compressed(JsonPlusSerializer):
+    """This checkpointer writes the whole state at every step, and most of it is repetition."""
+
+    def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
+        kind, data = super().dumps_typed(obj)
+        return (f"{kind}+zlib", zlib.compress(data, 1)) if len(data) > 200 else (kind, data)
+
+    def loads_typed(self, data: tuple[str, bytes]) -> Any:
+        kind, packed, _ = data[0].partition("+zlib")
+        return super().loads_typed((kind, zlib.decompress(data[1]) if packed else data[1]))
+
+
+def _connect(path: Path, **options: Any) -> sqlite3.Connection:
+    if not path.exists():
+        path.touch(mode=0o600)  # SQLite gives its -wal and -shm files the same mode
+    connection = sqlite3.connect(path, timeout=60, check_same_thread=False, **options)
+    [version] = connection.execute("PRAGMA user_version").fetchone()
+    if version > FORMAT:
+        connection.close()
+        raise SetupError(f"{path} is in format {version}, which needs a newer Longthread.")
+    connection.executescript(
+        "PRAGMA page_size=16384; PRAGMA journal_mode=WAL; PRAGMA secure_delete=ON;"
+        + ("" if version else f"PRAGMA user_version={FORMAT};")
+    )
+    return connection
+
+
+class Store(SqliteStore):
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, ops)
+
+
+class Saver(Upkeep, SqliteSaver):
+    def __init__(self, home: Path) -> None:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.lock_folder = home / "locks"
+        self.lock_folder.mkdir(mode=0o700, exist_ok=True)
+        with FileLock(self.lock_folder / "setup", mode=0o600):
+            super().__init__(_connect(home / "checkpoints.sqlite"), serde=_Compressed())
+            self.store: Store = Store(_connect(home / "store.sqlite", isolation_level=None))
+            self.setup()
+            self.store.setup()
+
+    def close(self) -> None:
+        for part in (self, self.store):
+            with part.lock:
+                part.conn.close()
+
+    async def aget_tuple(self, *args: Any, **kwargs: Any) -> Any:
+        return await asyncio.to_thread(self.get_tuple, *args, **kwargs)
+
+    async def aput(self, *args: Any, **kwargs: Any) -> Any:
+        return await asyncio.to_thread(self.put, *args, **kwargs)
+
+    async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
+        await asyncio.to_thread(self.put_writes, *args, **kwargs)
+
+    async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        for item in await asyncio.to_thread(lambda: list(self.list(*args, **kwargs))):
+            yield item
+
+    def _delete(self, which: str, parameters: Sequence[str]) -> None:
+        keys = "thread_id, checkpoint_ns, checkpoint_id"
+        with self.cursor() as cursor:
+            rows = f"SELECT {keys} FROM checkpoints AS c WHERE {which}"
+            cursor.execute(f"DELETE FROM writes WHERE ({keys}) IN ({rows})", parameters)
+            cursor.execute(f"DELETE FROM checkpoints AS c WHERE {which}", parameters)
+
+    def _empty_logs(self) -> None:
+        for part in (self, self.store):
+            with part.lock:
+                part.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    async def delete_checkpoints(self, thread_id: str) -> None:
+        await asyncio.to_thread(self.delete_thread, thread_id)
+        await asyncio.to_thread(self._empty_logs)  # deleted text would linger there
+
+    async def keep_latest(self, thread_id: str) -> None:
+        latest = (
+            "SELECT max(checkpoint_id) FROM checkpoints "
+            "WHERE thread_id = c.thread_id AND checkpoint_ns = c.checkpoint_ns"
+        )
+        which = f"thread_id = ? AND checkpoint_id < ({latest})"
+        await asyncio.to_thread(self._delete, which, [thread_id])
+
+    async def adelete_for_runs(self, run_ids: Iterable[str]) -> None:
+        which = (
+            "json_extract(CAST(metadata AS TEXT), '$.run_id') IN (SELECT value FROM json_each(?))"
+        )
+        await asyncio.to_thread(self._delete, which, [json.dumps([*map(str, run_ids)])])
+
+
+@asynccontextmanager
+async def connect(home: Path) -> AsyncIterator[Saver]:
+    try:
+        saver = await asyncio.to_thread(Saver, home)
+    except (OSError, sqlite3.Error) as error:
+        raise SetupError(
+            f"Cannot open the data in {home}: {error}. Check LONGTHREAD_HOME."
+        ) from error
+    with closing(saver):
+        yield saver

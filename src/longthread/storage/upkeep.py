@@ -1,0 +1,36 @@
+"""Deleting and pruning, the same on either database."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from langgraph.store.base import BaseStore
+
+from longthread.calls import in_thread
+from longthread.storage import threads
+from longthread.storage.archive import Archive
+from longthread.storage.locks import one_writer
+
+
+class Upkeep(ABC):
+    """For a checkpointer that knows its store, so that deleting a thread deletes all of it."""
+
+    store: BaseStore
+
+    @abstractmethod
+    async def delete_checkpoints(self, thread_id: str) -> None: ...
+
+    @abstractmethod
+    async def keep_latest(self, thread_id: str) -> None: ...
+
+    async def adelete_thread(self, thread_id: str) -> None:
+        async with one_writer(self, str(thread_id)):
+            await in_thread(threads.erase, Archive(self.store, str(thread_id)))
+            await self.delete_checkpoints(str(thread_id))
+
+    async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
+        for thread_id in map(str, thread_ids):
+            if strategy == "keep_latest":
+                async with one_writer(self, thread_id):
+                    await self.keep_latest(thread_id)
+            else:
+                await self.adelete_thread(thread_id)
