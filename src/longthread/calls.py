@@ -60,7 +60,7 @@ def _invoke(call: Call) -> Any:
     return future.result(call.timeout)
 
 
-def run(start: Callable[[], Steps[T] | T]) -> T:
+def run(start: Callable[[], Steps[T]]) -> T:
     steps = start()
     result = _advance(steps)
     while isinstance(result, Call):
@@ -72,7 +72,7 @@ def run(start: Callable[[], Steps[T] | T]) -> T:
     return result  # type: ignore[no-any-return]
 
 
-async def arun(start: Callable[[], Steps[T] | T]) -> T:
+async def arun(start: Callable[[], Steps[T]]) -> T:
     steps, result = await in_thread(lambda: (steps := start(), _advance(steps)))
     while isinstance(result, Call):
         try:

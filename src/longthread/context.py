@@ -56,7 +56,9 @@ def _prompt(node: str) -> dict[str, Any]:
 
 
 def _is_local(model: object) -> bool:
-    return isinstance(model, str) and model.startswith("local:")
+    if isinstance(model, BaseChatModel):
+        return model._llm_type == "longthread-embedded"
+    return str(model).startswith("local:")
 
 
 Model = Annotated[str | BaseChatModel, PlainValidator(_model), WithJsonSchema({"type": "string"})]
@@ -79,25 +81,25 @@ class Context(BaseModel):
         description="The model that proposes changes to the summary. By default, the chat model.",
     )
     system_prompt: Text = Field(
-        prompts.SYSTEM_PROMPT,
+        default=prompts.SYSTEM_PROMPT,
         description="The chat model's instructions.",
         json_schema_extra=_prompt("respond"),
     )
     summary_prompt: Text = Field(
-        prompts.SUMMARY_PROMPT,
+        default=prompts.SUMMARY_PROMPT,
         description="The summary model's instructions.",
         json_schema_extra=_prompt("summarize"),
     )
     user_profile: Annotated[Text, BeforeValidator(_profile)] = Field(
-        "", description="Name, plan, locale and the like, quoted in every prompt."
+        default="", description="Name, plan, locale and the like, quoted in every prompt."
     )
     summarize_after_turns: int = Field(
-        4, ge=1, description="Summarize when turn_count reaches this number."
+        default=4, ge=1, description="Summarize when turn_count reaches this number."
     )
     triggers: Annotated[list[Trigger], BeforeValidator(_names)] = Field(
-        list(get_args(Trigger)), description="What may start a summary."
+        default=list(get_args(Trigger)), description="What may start a summary."
     )
-    keep_last_k: int = Field(2, ge=0, description="Messages kept verbatim after a summary.")
+    keep_last_k: int = Field(default=2, ge=0, description="Messages kept verbatim after a summary.")
     max_prompt_tokens: int = Field(
         default_factory=lambda given: 2000 if _is_local(given.get("model")) else 4000,
         ge=limits.MIN_PROMPT_TOKENS,
@@ -106,7 +108,8 @@ class Context(BaseModel):
         "The summary gets at most a quarter.",
     )
     review_summaries: bool = Field(
-        False, description="Pause at review, for a person to approve, edit or reject each summary."
+        default=False,
+        description="Pause at review, for a person to approve, edit or reject each summary.",
     )
     summary_timeout: float = Field(
         default_factory=lambda given: 600 if _is_local(given.get("summary_model")) else 60,
@@ -115,8 +118,12 @@ class Context(BaseModel):
         description="Seconds to wait for the summary model: 60 by default, 600 for a local model.",
     )
     recall_across_threads: bool = Field(
-        False, description="Also recall from the summaries of this user's other threads."
+        default=False, description="Also recall from the summaries of this user's other threads."
     )
+
+    @property
+    def summary_model_is_small(self) -> bool:
+        return _is_local(self.summary_model)
 
     @model_validator(mode="before")
     @classmethod

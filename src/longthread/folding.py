@@ -10,7 +10,7 @@ from longthread.memory import drafting, summary, triggers
 from longthread.memory import verify as rules
 from longthread.memory.messages import Line, group, now, to_lines
 from longthread.memory.prompt import SUMMARY_SHARE
-from longthread.memory.tokens import count_json, count_messages
+from longthread.memory.tokens import count_json, count_message, count_messages
 from longthread.models import chat
 from longthread.run import Run, Update
 from longthread.state import ChatState, Draft
@@ -31,7 +31,7 @@ def _lines(messages: Sequence[BaseMessage], parent: Chapter | None) -> list[Line
     return drafting.masked(to_lines(messages, (parent["end"] if parent else START)["turns"]))
 
 
-def _current(state: ChatState, parent: Chapter | None) -> str:
+def current_summary(state: ChatState, parent: Chapter | None) -> str:
     """The summary as it stands, with a person's changes marked as theirs."""
     return summary.mark_edits(state.get("summary") or "", parent["summary_after"] if parent else "")
 
@@ -88,8 +88,9 @@ def propose(state: ChatState, run: Run, messages: Sequence[BaseMessage]) -> Step
         draft["input_tokens"] = earlier["input_tokens"]
         draft["output_tokens"] = earlier["output_tokens"]
 
-    drafter = drafting.Drafter(context.summary_prompt, context.max_prompt_tokens, " ".join(hints))
-    so_far = _current(state, parent)
+    budget, small = context.max_prompt_tokens, context.summary_model_is_small
+    drafter = drafting.Drafter(context.summary_prompt, budget, " ".join(hints), small)
+    so_far = current_summary(state, parent)
     for answered, batch in enumerate(drafter.batches(lines)):
         try:
             changes = yield from _ask(drafter.request(so_far, batch), draft, run)
@@ -101,7 +102,7 @@ def propose(state: ChatState, run: Run, messages: Sequence[BaseMessage]) -> Step
                 return {"draft": None, "summary_error": why, "summarize_now": False}
             return {"draft": draft, "summary_error": why}
         draft["changes"] += changes
-        so_far = summary.merge(so_far, changes, context.max_prompt_tokens // SUMMARY_SHARE, ())
+        so_far = summary.merge(so_far, changes, budget // SUMMARY_SHARE, ())
     return {"draft": draft, "summary_error": ""}
 
 
@@ -113,11 +114,22 @@ def summarize(state: ChatState, run: Run) -> Steps[Update]:
     return {"draft": None, "summarize_now": False}
 
 
+def check(
+    changes: Sequence[summary.Change],
+    state: ChatState,
+    run: Run,
+    parent: Chapter | None,
+    messages: Sequence[BaseMessage],
+) -> rules.Verdict:
+    lines, small = _lines(messages, parent), run.context.summary_model_is_small
+    return rules.verify(changes, current_summary(state, parent), lines, small=small)
+
+
 def verify(state: ChatState, run: Run) -> Update:
     """Hold the draft against the messages. Repair it, or send it back."""
     draft, parent = draft_of(state), run.archive.head(state.get("chapter"))
     messages = _folded(state, draft)
-    verdict = rules.verify(draft["changes"], _current(state, parent), _lines(messages, parent))
+    verdict = check(draft["changes"], state, run, parent, messages)
     # A long import is not read again for the sake of one item.
     short = count_messages(messages) <= run.context.max_prompt_tokens
     retry = short and draft["attempt"] < MAX_ATTEMPTS
@@ -137,7 +149,9 @@ def proposal(state: ChatState, parent: Chapter | None, budget: int) -> str:
     """The draft, merged into the summary as it is now: an edit made meanwhile is kept."""
     draft = draft_of(state)
     given = {*draft["given"], *(parent["given"] if parent else [])}
-    return summary.merge(_current(state, parent), draft["changes"], budget // SUMMARY_SHARE, given)
+    return summary.merge(
+        current_summary(state, parent), draft["changes"], budget // SUMMARY_SHARE, given
+    )
 
 
 def commit(state: ChatState, run: Run) -> Update:
@@ -151,7 +165,7 @@ def commit(state: ChatState, run: Run) -> Update:
         review["proposed"] = after
         after = summary.mark_edits(review.pop("summary"), after)
     elif rejected:
-        review["proposed"], after = after, _current(state, parent)
+        review["proposed"], after = after, current_summary(state, parent)
     start = parent["end"] if parent else START
     given = dict.fromkeys([*(parent["given"] if parent else []), *draft["given"]])
     chapter = run.archive.append(
@@ -164,6 +178,7 @@ def commit(state: ChatState, run: Run) -> Update:
                 tokens=start["tokens"] + count_messages(messages),
             ),
             "messages": [dump_message(message) for message in messages],
+            "sizes": [count_message(message) for message in messages],
             "summary_before": before,
             "summary_after": after,
             "changes": [] if rejected else draft["changes"],

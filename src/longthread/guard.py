@@ -32,14 +32,14 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
-        return cast(Iterator[Any], super().stream(_check(input), config, **self._durably(options)))
+        return super().stream(_check(input), config, **self._durably(options))
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
         checked = await in_thread(_check, input)
         async with one_writer(self.checkpointer, self._thread_id(config)):
-            events = super().astream(checked, config, **self._durably(options))
+            events: Any = super().astream(checked, config, **self._durably(options))
             async with aclosing(events):
                 async for event in events:
                     yield event

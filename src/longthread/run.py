@@ -1,7 +1,7 @@
 """What a step needs to know of the run that it is part of."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableLambda
@@ -64,8 +64,14 @@ class Run:
 
     @classmethod
     def of(
-        cls, runtime: Runtime[Any], context: Context | None, remembered: Mapping[str, Any] | None
+        cls,
+        runtime: Runtime[Any],
+        context: Context | None,
+        remembered: Mapping[str, Any] | None,
+        *,
+        trusted: bool = False,
     ) -> Self:
+        """`trusted` settings come from code, and a server puts no limits on them."""
         if runtime.store is None:
             raise SetupError(
                 "Longthread keeps old messages in a store, and has none. Pass one: "
@@ -77,11 +83,14 @@ class Run:
         thread_id = runtime.execution_info.thread_id if runtime.execution_info else None
         archive = Archive(runtime.store, str(thread_id or "unthreaded"))
         identity = user.identity if user else NOBODY
-        return cls(resolve(remembered, context, remote), archive, identity, remote)
+        return cls(resolve(remembered, context, remote and not trusted), archive, identity, remote)
+
+    def keeping(self, messages: int) -> Self:
+        return replace(self, context=self.context.model_copy(update={"keep_last_k": messages}))
 
 
 def node(step: Callable[[ChatState, Run], Any], *, resumable: bool = False) -> Any:
-    """A step as a graph node. A `resumable` one falls back on the settings that began the summary."""
+    """A step as a graph node. A `resumable` one falls back on the remembered settings."""
 
     def start(state: ChatState) -> Any:
         runtime = get_runtime(Context)

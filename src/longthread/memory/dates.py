@@ -5,9 +5,20 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-MONTHS = (
-    "january february march april may june july august september october november december"
-).split()  # noqa: SIM905
+MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
 _NUMBERS = {name[:3]: number for number, name in enumerate(MONTHS, 1)}
 _MONTH = "|".join([*MONTHS, "sept", *_NUMBERS])
 _DAY = r"(3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th)?"

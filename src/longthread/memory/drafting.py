@@ -20,6 +20,7 @@ from longthread.memory.words import terms
 
 SCHEMA_TOKENS = count_json(prompts.changes_schema(10))
 _EXAMPLE_FROM = 900  # a smaller budget has no room for the example
+_FEW_NOTES = 2  # a small model copies out the notes that it is shown
 _HINT_TOKENS = 40
 _ITEM_TOKENS = 80
 
@@ -41,7 +42,7 @@ def _ask(notes: Sequence[str], said: Sequence[str], hint: str = "") -> HumanMess
 
 
 _EXAMPLE = [
-    _ask(prompts.EXAMPLE_NOTES, prompts.EXAMPLE_MESSAGES),
+    _ask(prompts.EXAMPLE_NOTES, prompts.EXAMPLE_MESSAGES, prompts.WHAT_IS_NEW),
     AIMessage(json.dumps({"changes": prompts.EXAMPLE_CHANGES})),
 ]
 _EXAMPLE_TEXTS = {*prompts.EXAMPLE_NOTES, *(note["text"] for note in prompts.EXAMPLE_CHANGES)}
@@ -62,14 +63,16 @@ class Request:
 class Drafter:
     """Cuts a run of messages into requests for the summary model, each within the budget."""
 
-    def __init__(self, instructions: str, budget: int, hint: str = "") -> None:
-        self._lead = [SystemMessage(instructions), *(_EXAMPLE if budget >= _EXAMPLE_FROM else [])]
-        allowed = min(_HINT_TOKENS, budget // 30)
-        self._hint = head(hint, allowed)
-        frame = count_messages([*self._lead, _ask([], [])]) + allowed + 1
+    def __init__(self, instructions: str, budget: int, hint: str = "", small: bool = False) -> None:
+        coached = budget >= _EXAMPLE_FROM
+        self._lead = [SystemMessage(instructions), *(_EXAMPLE if coached else [])]
+        question, allowed = prompts.WHAT_IS_NEW * coached, min(_HINT_TOKENS, budget // 30)
+        self._hint = f"{question} {head(hint, allowed)}".strip()
+        frame = count_messages([*self._lead, _ask([], [], question)]) + allowed + 2
         self.room = budget - SCHEMA_TOKENS - frame
-        self.is_usable = self.room >= 30
-        self._notes_room = min(budget // 4, self.room // 3)
+        self.is_usable = self.room >= 24
+        self._small = small
+        self._notes_room = min(40 if small else budget // 4, self.room // 3)
 
     def batches(self, lines: Sequence[Line]) -> list[list[Line]]:
         """What people said goes in whole. A tool's result may take half a batch."""
@@ -98,12 +101,13 @@ class Drafter:
         items = [item for item in dict.fromkeys(items) if not item.startswith(EARLIER)]
         used = count_text("\n".join(said))
         left, shown = self.room - used, set()
-        for item in sorted(reversed(items), key=lambda item: -len(words.intersection(terms(item)))):
+        likely = sorted(items, key=lambda item: len(words.intersection(terms(item))))[::-1]
+        for item in likely[: _FEW_NOTES if self._small else None]:
             if (cost := count_text(f"{len(items)}. {escape(item)}\n") + 1) <= left:
                 left -= cost
                 shown.add(item)
         notes = [item for item in items if item in shown]
-        schema = prompts.changes_schema(max(6, used // 80))
+        schema = prompts.changes_schema(max(6 if self._small else 12, used // 80))
         return Request([*self._lead, _ask(notes, said, self._hint)], schema, notes, batch)
 
 
@@ -139,7 +143,7 @@ def read(answer: object, request: Request) -> list[Change]:
             text += "…"
         number = note.replaces or 0
         old = request.notes[number - 1] if 0 < number <= len(request.notes) else ""
-        if terms(text) and text not in _EXAMPLE_TEXTS:
+        if terms(text) and text not in _EXAMPLE_TEXTS and not text.endswith(":"):
             changes.append(
                 Change(
                     section=prompts.KINDS.get(note.kind, "Facts"),

@@ -69,7 +69,7 @@ def created_at(message: BaseMessage) -> str:
 
 
 def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
 def to_lines(messages: Sequence[BaseMessage], turns_before: int) -> list[Line]:

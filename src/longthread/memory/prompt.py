@@ -129,7 +129,11 @@ class Plan:
 
 
 def plan(
-    instructions: Sequence[BaseMessage], summary: str, messages: Sequence[BaseMessage], budget: int
+    instructions: Sequence[BaseMessage],
+    summary: str,
+    messages: Sequence[BaseMessage],
+    budget: int,
+    tools: int = 0,
 ) -> Plan:
     """Share out the budget: instructions, the newest user message, the summary, then the past."""
     system = [*instructions, *standing(messages, budget)]
@@ -137,7 +141,7 @@ def plan(
     asked = max((n for n, unit in enumerate(units) if unit[0].type == "human"), default=0)
     question, steps, past = units[asked : asked + 1], units[asked + 1 :], units[:asked]
 
-    room = budget - count_messages(system)
+    room = budget - count_messages(system) - tools
     if room < 2 * _SMALLEST:
         raise InputError(
             f"Instructions, system messages and tools leave {room} tokens for the conversation. "

@@ -21,9 +21,9 @@ _REQUESTS = re.compile(
     re.IGNORECASE,
 )
 _DECIDES = re.compile(
-    r"\b(?:(?:i|we)(?:['’]ve| have)? (?:decided|agreed|chosen?)|(?:let['’]s|(?:i|we)(?:['’]ll| will))"
-    r" go (?:with|for)|go ahead|i (?:confirm|approve|accept)|it['’]s a deal|that['’]s settled"
-    r"|final decision)\b",
+    r"\b(?:(?:i|we)(?:['’]ve| have)? (?:decided|agreed|chosen?)"
+    r"|(?:let['’]s|(?:i|we)(?:['’]ll| will)) go (?:with|for)|go ahead"
+    r"|i (?:confirm|approve|accept)|it['’]s a deal|that['’]s settled|final decision)\b",
     re.IGNORECASE,
 )
 _UNDECIDED = re.compile(r"\?|\b(?:not|never|if|before|whether|maybe)\b|n['’]t", re.IGNORECASE)
@@ -36,7 +36,7 @@ def _asked(messages: Sequence[BaseMessage]) -> list[int]:
 def to_fold(
     messages: Sequence[BaseMessage], keep: int, budget: int, trigger: str = ""
 ) -> list[BaseMessage]:
-    """All but the last `keep`, with calls beside their results and system messages left in place."""
+    """All but the last `keep`, keeping calls with their results, and system messages."""
     held = {message.id for message in standing(messages, budget)}
     rest = [message for message in messages if message.id not in held]
     if trigger == "topic_shift" and (asked := _asked(rest)):

@@ -11,10 +11,11 @@ from longthread.memory.summary import OPEN_SECTIONS, Change, parse
 from longthread.memory.words import overlap, sentences, terms
 
 _CORRECTS = re.compile(
-    r"\b(?:actually|instead|i meant|make (?:that|it)|correction|typo|my mistake|wrong|rather"
+    r"\b(?:actually|instead|i meant|make (?:that|it)|correction|typo|my mistake|it should be"
     r"|sorry, (?:it|that)|change (?:it|that) to)\b",
     re.IGNORECASE,
 )
+_NEGATES = re.compile(r"\b(?:not?|never|without)\b|n['’]t", re.IGNORECASE)
 _LABEL = re.compile(r"\b\w+ (?:ID|number|code|reference|address)\b", re.IGNORECASE)
 _QUOTE_CHARACTERS = 120
 _MOST_RESTORED = 20  # from one message: the rest of a pasted table is left to recall
@@ -46,12 +47,17 @@ def _around(sentence: str, word: str) -> str:
     return f"…{word}…" if values.Said([sentence]).lacks(quoted) else quoted
 
 
-def _may_replace(old: str, new: Change) -> bool:
+def _may_replace(old: str, new: Change, small: bool) -> bool:
     """Small models point at unrelated items. A real correction speaks of the same thing."""
-    if new["closed"]:
-        return overlap(old, new["text"]) > 0.2
-    ids = values.references(old)
-    return overlap(old, new["text"]) >= 0.4 and (not ids or bool(values.references(new["text"])))
+    alike = not small or overlap(old, new["text"]) >= (0.25 if new["closed"] else 0.5)
+    loses_id = values.references(old) and not values.references(new["text"])
+    return alike and (new["closed"] or not loses_id)
+
+
+def _repeats(text: str, others: Sequence[str]) -> bool:
+    """Whether an item already says all that `text` says."""
+    words, negated = set(terms(text)), bool(_NEGATES.search(text))
+    return any(words <= set(terms(x)) and negated == bool(_NEGATES.search(x)) for x in others)
 
 
 def _as_said(change: Change, lines: Sequence[Line]) -> Change:
@@ -106,13 +112,7 @@ def _restore(verdict: Verdict, kept: list[str], lines: Sequence[Line]) -> None:
                 labels = {label.lower(): label for label in _LABEL.findall(asked)}
                 bare = len(labels) == 1 and len(found) == 1 and not _LABEL.search(quoted)
                 about = f", asked for the {labels.popitem()[1]}" if bare and ids else ""
-                change = Change(
-                    section="Facts",
-                    text=f'{line.speaker}{about}: "{quoted}"',
-                    turns=[line.turn],
-                    replaces="",
-                    closed=False,
-                )
+                change = _quote(f'{line.speaker}{about}: "{quoted}"', line)
                 restored.append((change, {_shape(v.text) for v in found if v.text in quoted}))
                 held.update(v.key for v in values.find(quoted))
                 verdict.repairs.append(f"Restored {value.text}")
@@ -120,7 +120,26 @@ def _restore(verdict: Verdict, kept: list[str], lines: Sequence[Line]) -> None:
     verdict.changes += [change for change, _ in restored]
 
 
-def verify(changes: Sequence[Change], summary: str, lines: Sequence[Line]) -> Verdict:
+def _restore_corrections(verdict: Verdict, kept: list[str], lines: Sequence[Line]) -> None:
+    """A missed correction leaves a wrong item standing alone, so quote it beside that item."""
+    noted = {word for text in kept for word in terms(text)}
+    for line in lines:
+        for sentence in sentences(line.text[:600]) if line.role == "user" else []:
+            cue = _CORRECTS.search(sentence)
+            words = set(terms(_CORRECTS.sub("", sentence))) - {"sorri"}
+            if cue and "?" not in sentence and len(words - noted) > len(words) / 3:
+                text = f'{line.speaker}: "{_around(sentence, cue[0])}"'
+                verdict.changes.append(_quote(text, line))
+                verdict.repairs.append(f"Restored a correction from turn {line.turn}")
+
+
+def _quote(text: str, line: Line) -> Change:
+    return Change(section="Facts", text=text, turns=[line.turn], replaces="", closed=False)
+
+
+def verify(
+    changes: Sequence[Change], summary: str, lines: Sequence[Line], *, small: bool = False
+) -> Verdict:
     """The changes that may be committed. `lines` are the folded messages, with secrets masked."""
     rows = [row for row in parse(summary) if row.text]
     items = {row.text: row.section for row in rows if row.generated and not row.closed}
@@ -137,11 +156,13 @@ def verify(changes: Sequence[Change], summary: str, lines: Sequence[Line]) -> Ve
         if change["closed"] and old not in items:
             tasks = [text for text, section in items.items() if section in OPEN_SECTIONS]
             old = max(tasks, key=lambda text: overlap(text, change["text"]), default="")
-        words = set(terms(change["text"]))
-        if not change["closed"] and any(words == set(terms(text)) for text in [*items, *typed]):
-            if old not in items or old == change["text"]:
-                continue
-        change = {**change, "replaces": old if old in items and _may_replace(old, change) else ""}
+            old = old if overlap(old, change["text"]) >= 0.4 else ""
+        if old not in items or not _may_replace(old, change, small):
+            old = ""
+        copied = change["text"] in items or (not old and _repeats(change["text"], [*items, *typed]))
+        if copied and not change["closed"]:
+            continue
+        change = {**change, "replaces": old}
         if change["section"] == "Deadlines":
             change = _as_said(change, lines)
         items.pop(change["replaces"], None)
@@ -155,4 +176,5 @@ def verify(changes: Sequence[Change], summary: str, lines: Sequence[Line]) -> Ve
             verdict.problems.append(f"it is not in {language}")
     # A value that a later item replaced was corrected, not lost.
     _restore(verdict, [*items, *typed, *(c["replaces"] for c in verdict.changes)], lines)
+    _restore_corrections(verdict, [*items, *typed, *(c["text"] for c in verdict.changes)], lines)
     return verdict

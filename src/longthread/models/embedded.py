@@ -134,7 +134,7 @@ class EmbeddedChat(BaseChatModel):
         )
         for part in runner.send_chat_completion_request(request):
             choice = part.choices[0]
-            chunk = AIMessageChunk(choice.delta.content or "")
+            chunk = AIMessageChunk(content=choice.delta.content or "")
             if choice.finish_reason:
                 chunk.response_metadata = {"finish_reason": choice.finish_reason}
             if part.usage:

@@ -35,6 +35,7 @@ class Chapter(TypedDict):
     start: Position
     end: Position
     messages: list[dict[str, Any]]
+    sizes: list[int]  # in tokens, for each message
     summary_before: str
     summary_after: str
     changes: list[Change]
@@ -62,9 +63,9 @@ def dump_message(message: BaseMessage) -> dict[str, Any]:
     return {"type": message.type, **{key: v for key, v in data.items() if v or key == "content"}}
 
 
-def messages_of(chapter: Chapter) -> list[BaseMessage]:
+def messages_of(chapter: Chapter, part: slice = slice(None)) -> list[BaseMessage]:
     return messages_from_dict(
-        [{"type": data["type"], "data": data} for data in chapter["messages"]]
+        [{"type": data["type"], "data": data} for data in chapter["messages"][part]]
     )
 
 

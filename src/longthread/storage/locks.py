@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from filelock import FileLock, Timeout
@@ -49,7 +49,7 @@ class _File:
 class _Advisory:
     """A PostgreSQL advisory lock. All of a process's locks share one connection of the pool."""
 
-    _connections: "WeakKeyDictionary[Any, Any]" = WeakKeyDictionary()
+    _connections: ClassVar[WeakKeyDictionary[Any, Any]] = WeakKeyDictionary()
 
     def __init__(self, pool: Any, thread_id: str) -> None:
         self.pool, self.key = pool, int(digest(thread_id)[:15], 16)

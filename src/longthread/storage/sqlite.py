@@ -39,7 +39,9 @@ class _Compressed(JsonPlusSerializer):
 def _connect(path: Path, **options: Any) -> sqlite3.Connection:
     if not path.exists():
         path.touch(mode=0o600)  # SQLite gives its -wal and -shm files the same mode
-    connection = sqlite3.connect(path, timeout=60, check_same_thread=False, **options)
+    connection: sqlite3.Connection = sqlite3.connect(
+        path, timeout=60, check_same_thread=False, **options
+    )
     [version] = connection.execute("PRAGMA user_version").fetchone()
     if version > FORMAT:
         connection.close()

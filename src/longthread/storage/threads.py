@@ -111,3 +111,9 @@ def from_other_threads(
         for row in parse(value["summary"])[:100]
         if row.text
     ]
+
+
+def copy(archive: Archive, thread_id: str) -> None:
+    archive.copy_to(thread_id)
+    if about := describe(archive):
+        touch(Archive(archive.store, thread_id), about["owner"], about["title"])

@@ -1,0 +1,226 @@
+"""The commands. Anything slow to import waits until a command needs it."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from functools import wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from longthread.cli import output
+from longthread.errors import InputError, LongthreadError
+
+if TYPE_CHECKING:
+    from longthread.cli.backend import Backend
+
+url_option = click.option(
+    "--url", envvar="LONGTHREAD_URL", help="Use this server, and not the local data folder."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+thread_argument = click.argument("thread", required=False)
+
+
+def thread_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    command = click.option("--thread", help="A thread's id, or a name of your choice.")(command)
+    return click.option("-c", "--continue", "last", is_flag=True, help="Use the last thread.")(
+        command
+    )
+
+
+def connected(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
+    """Run an async command with a backend, and report a known error in one line."""
+
+    @wraps(command)
+    def run(url: str | None, **options: Any) -> None:
+        import asyncio
+
+        from longthread.cli.backend import connect
+
+        async def work() -> None:
+            async with connect(url or click.get_current_context().obj) as backend:
+                await command(backend, **options)
+
+        try:
+            asyncio.run(work())
+        except LongthreadError as error:
+            output.warn(f"Error: {error}")
+            sys.exit(2 if isinstance(error, InputError) else 1)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+    return url_option(run)
+
+
+@click.group(invoke_without_command=True)
+@click.version_option(package_name="longthread")
+@url_option
+@thread_options
+@click.pass_context
+def main(context: click.Context, /, url: str | None, **options: Any) -> None:
+    """A chatbot for conversations longer than any context window.
+
+    With no command, opens a chat. Where THREAD is left out, the last thread is used.
+    """
+    from dotenv import load_dotenv
+
+    load_dotenv(".env")
+    context.obj = url
+    if context.invoked_subcommand is None:
+        context.invoke(chat, url=url, **options)
+
+
+@main.command(hidden=True)
+@thread_options
+@connected
+async def chat(backend: "Backend", thread: str | None, last: bool) -> None:
+    from longthread.cli.chat import Chat
+
+    await Chat(backend, await backend.choose(thread, last)).loop()
+
+
+@main.command()
+@click.argument("question", required=False)
+@thread_options
+@json_option
+@connected
+async def ask(
+    backend: "Backend", question: str | None, thread: str | None, last: bool, as_json: bool
+) -> None:
+    """Ask one question. With no QUESTION, or -, it is read from standard input."""
+    from longthread import limits
+    from longthread.cli.turn import Turn, Writer
+
+    if question in (None, "-"):
+        if question is None and sys.stdin.isatty():
+            raise InputError('Give a question: longthread ask "…"')
+        question = sys.stdin.read(limits.MESSAGE_CHARACTERS + 1)
+    thread_id = await backend.choose(thread, last)
+    output.note(await backend.announce())
+    turn = Turn(backend, thread_id, {"messages": [{"role": "user", "content": question}]})
+    with Writer(silent=as_json) as writer:
+        reply = await turn.reply(writer.write)
+    if as_json:
+        output.json({"thread_id": thread_id, "reply": reply})
+    await turn.finish()
+
+
+@main.command()
+@json_option
+@click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
+@connected
+async def threads(backend: "Backend", as_json: bool, limit: int) -> None:
+    """List threads, most recent first."""
+    output.show(await backend.threads(limit), as_json, output.thread_rows)
+
+
+@main.command()
+@thread_argument
+@json_option
+@click.option("--cited", metavar="TEXT", help="Only the messages that this summary item cites.")
+@connected
+async def transcript(
+    backend: "Backend", thread: str | None, as_json: bool, cited: str | None
+) -> None:
+    """Print every message of a thread."""
+    thread_id = await backend.choose(thread, True)
+    read = backend.report(thread_id, "cited", item=cited) if cited else backend.messages(thread_id)
+    output.show(await read, as_json, output.transcript_rows)
+
+
+@main.command()
+@thread_argument
+@json_option
+@connected
+async def audit(backend: "Backend", thread: str | None, as_json: bool) -> None:
+    """Show each summary, why it was made, and what it changed."""
+    output.show(await backend.audit(await backend.choose(thread, True)), as_json, output.audit_rows)
+
+
+@main.command()
+@thread_argument
+@json_option
+@connected
+async def ticket(backend: "Backend", thread: str | None, as_json: bool) -> None:
+    """Write the handoff for a support agent."""
+    found = await backend.report(await backend.choose(thread, True), "ticket")
+    markdown = found.pop("markdown")
+    output.json(found) if as_json else output.markdown(markdown)
+
+
+@main.command("import")
+@click.argument("file", type=click.File("rb"))
+@click.option("--thread", help="A name for the new thread.")
+@click.option("--user", multiple=True, metavar="NAME", help="A speaker who is the customer.")
+@click.option("--agent", multiple=True, metavar="NAME", help="A speaker who answers.")
+@click.option("--day-first/--month-first", default=None, help="How to read 01/02/2026.")
+@json_option
+@connected
+async def import_(
+    backend: "Backend", file: BinaryIO, thread: str | None, as_json: bool, **hints: Any
+) -> None:
+    """Start a thread from JSON, JSON Lines, CSV or `Name: text` lines."""
+    from longthread.cli.importing import import_messages
+    from longthread.formats.reading import Hints, read_file
+
+    messages = read_file(file, Hints(**hints))
+    thread_id = await backend.choose(thread, False)
+    await import_messages(backend, thread_id, messages)
+    done = {"thread_id": thread_id, "messages": len(messages)}
+    output.show(done, as_json, lambda done: [done["thread_id"]])
+
+
+@main.command()
+@thread_argument
+@click.option("--json", "as_json", is_flag=True, help="One JSON array, and not JSON Lines.")
+@connected
+async def export(backend: "Backend", thread: str | None, as_json: bool) -> None:
+    """Print a thread as OpenAI-style messages, which `import` reads back."""
+    from longthread.record import PORTABLE
+
+    entries = await backend.messages(await backend.choose(thread, True))
+    messages = [{key: entry[key] for key in PORTABLE if key in entry} for entry in entries]
+    for value in [messages] if as_json else messages:
+        output.json(value, indent=2 if as_json else None)
+
+
+@main.command()
+@click.argument("thread")
+@click.confirmation_option(prompt="Delete this thread for good?")
+@connected
+async def delete(backend: "Backend", thread: str) -> None:
+    """Delete a thread, with its checkpoints and chapters."""
+    thread_id = await backend.choose(thread, False)
+    await backend.report(thread_id, "memory")
+    await backend.delete(thread_id)
+
+
+@main.command("erase-user")
+@click.argument("user")
+@click.confirmation_option(prompt="Delete all of this user's threads for good?")
+@connected
+async def erase_user(backend: "Backend", user: str) -> None:
+    """Delete everything that one user stored."""
+    output.line(f"Erased {await backend.erase_user(user)} threads.")
+
+
+@main.command()
+@click.option("--idle-days", type=click.IntRange(0, 36500), default=0, help="Spare busier threads.")
+@click.confirmation_option(prompt="Delete old checkpoints? Forks from them will not be possible.")
+@connected
+async def prune(backend: "Backend", idle_days: int) -> None:
+    """Delete all but each thread's latest checkpoint. Transcripts and audits stay."""
+    output.line(f"Pruned {await backend.prune(idle_days)} threads.")
+
+
+@main.command()
+@click.option("--host", default="127.0.0.1", show_default=True)
+@click.option("--port", type=click.IntRange(1, 65535), default=2024, show_default=True)
+def serve(host: str, port: int) -> None:
+    """Start the server and the chat page, from any folder."""
+    from longthread.cli.serving import start
+
+    try:
+        start(host, port, Path(__file__).parent.parent)
+    except LongthreadError as error:
+        raise click.ClickException(str(error)) from None

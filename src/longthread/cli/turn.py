@@ -1,0 +1,125 @@
+"""One run, as a terminal sees it: the reply now, and the summary in the background."""
+
+import asyncio
+import sys
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from typing import Any, Self
+
+from langchain_core.messages import AIMessage
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+
+from longthread.cli import output
+from longthread.cli.backend import Backend, translate
+
+
+def _text(message: Any) -> str:
+    """A server sends a message as a dictionary."""
+    return str((AIMessage(message["content"]) if isinstance(message, dict) else message).text)
+
+
+class Writer:
+    """Shows a reply as it streams: as Markdown on a terminal, and as plain text in a pipe."""
+
+    def __init__(self, *, silent: bool = False) -> None:
+        self.silent, self.text = silent, ""
+        self.live: Live | None = None
+
+    def _view(self) -> Any:
+        return output.rendered(self.text) if self.text else self.spinner
+
+    def __enter__(self) -> Self:
+        if sys.stdout.isatty() and not self.silent:
+            self.spinner = Spinner("dots", style="dim")
+            self.live = Live(
+                console=Console(file=sys.__stdout__),
+                get_renderable=self._view,
+                refresh_per_second=12,
+                transient=True,
+            )
+            self.live.start()
+        return self
+
+    def write(self, text: str) -> None:
+        self.text += text
+        if not self.live and not self.silent:
+            print(output.safe(text), end="", flush=True)
+
+    def __exit__(self, *error: object) -> None:
+        if self.live:
+            self.live.stop()
+            output.markdown(self.text)
+        elif self.text and not self.silent:
+            print(flush=True)
+
+
+class Turn:
+    def __init__(self, backend: Backend, thread_id: str, given: Any, **options: Any) -> None:
+        self._tokens: asyncio.Queue[str | None] = asyncio.Queue()
+        self._reply: str | None = None
+        self._replied = False
+        self.quiet = False
+        self.summary_error = ""
+        events = backend.graph.astream(
+            given,
+            backend.config(thread_id),
+            stream_mode=["messages", "updates", "values"],
+            **backend.run_options,
+            **options,
+        )
+        self._task = asyncio.create_task(self._follow(events))
+
+    async def _follow(self, events: Any) -> None:
+        try:
+            async with aclosing(events):
+                async for mode, data in events:
+                    if mode == "messages" and data[1].get("langgraph_node") == "respond":
+                        self._tokens.put_nowait(_text(data[0]))
+                    elif mode == "updates":
+                        self._on_update(data)
+                    elif mode == "values" and self._reply is not None and not self._replied:
+                        self._replied = True  # and stored
+                        self._tokens.put_nowait(None)
+                        await asyncio.sleep(0)
+        except Exception as error:
+            raise translate(error) from None
+        finally:
+            self._tokens.put_nowait(None)
+
+    def _on_update(self, data: dict[str, Any]) -> None:
+        said = ""
+        if "respond" in data:
+            self._reply = "".join(map(_text, data["respond"].get("messages", [])))
+        elif error := (data.get("summarize") or {}).get("summary_error"):
+            self.summary_error = error
+            said = f"The summary failed, and nothing is lost: {error}"
+        elif "commit" in data:
+            count = len(data["commit"].get("messages", []))
+            said = f"Folded {count} messages into the summary." if count else "Nothing was folded."
+        elif "__interrupt__" in data:
+            said = "A summary is waiting for review: type /review in the chat."
+        if said and not self.quiet:
+            output.note(said)
+
+    async def reply(self, write: Callable[[str], None]) -> str:
+        """Returns when the reply is stored. A summary may still be under way."""
+        while (token := await self._tokens.get()) is not None:
+            write(token)
+        if not self._replied:
+            await self._task
+        return self._reply or ""
+
+    @property
+    def running(self) -> bool:
+        return not self._task.done()
+
+    async def finish(self) -> None:
+        await self._task
+
+    async def cancel(self) -> None:
+        """Safe at any point: a summary that is cut short is tried again after the next reply."""
+        self._task.cancel()
+        with suppress(asyncio.CancelledError):
+            await self._task

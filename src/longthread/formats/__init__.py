@@ -1,0 +1,1 @@
+"""Reads conversations from the files that people have."""

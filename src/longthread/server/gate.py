@@ -1,0 +1,87 @@
+"""Stands before every route of the server, its own included."""
+
+import json
+import os
+import re
+from urllib.parse import urlsplit
+
+from starlette.datastructures import Headers
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from longthread import limits
+from longthread.calls import in_thread
+from longthread.environment import auth_is_on, is_dev_server, is_loopback
+from longthread.server import host
+from longthread.storage import threads
+from longthread.storage.archive import Archive
+
+_THREAD = re.compile(r"/threads/([^/]+)(/copy)?")
+_TOO_LARGE = f"A request may hold at most {limits.RUN_BYTES:,} bytes. Send it in parts."
+
+
+def _refusal(scope: Scope) -> tuple[int, str] | None:
+    headers = Headers(scope=scope)
+    length = headers.get("content-length", "")
+    if length.isdigit() and int(length) > limits.RUN_BYTES:
+        return 413, _TOO_LARGE
+    if auth_is_on():
+        # The dev server's routes that wipe or deploy it know nothing of owners.
+        blocked = re.match(r"/(?:internal|deploy)\b", scope["path"])
+        return (403, "This route is off while auth is on.") if blocked else None
+    if not is_dev_server() or scope.get("root_path", "").startswith("/noauth"):
+        return None
+    # With no auth, CORS is not enough: any page can still send a request, or rebind its own name.
+    name, origin = urlsplit(f"//{headers.get('host', '')}").hostname or "", headers.get("origin")
+    own = urlsplit(os.getenv("LANGGRAPH_API_URL", "")).hostname
+    if not is_loopback(name) and name != own:
+        return 403, "Without auth, this server answers only on localhost. Set LONGTHREAD_API_KEYS."
+    allowed = json.loads(os.getenv("LANGGRAPH_HTTP", "{}")).get("cors", {}).get("allow_origins", [])
+    if origin and origin not in allowed and origin.partition("://")[2] != headers["host"]:
+        return 403, "This origin is not in http.cors.allow_origins in langgraph.json."
+    return None
+
+
+async def _follow(thread_id: str, copy: bytes | None) -> None:
+    """A server deletes and copies checkpoints. The archive has to go with them."""
+    archive = Archive(await host.store(), thread_id)
+    if copy is None:
+        await in_thread(threads.erase, archive)
+    else:
+        await in_thread(threads.copy, archive, json.loads(copy)["thread_id"])
+
+
+class Gate:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self.app(scope, receive, send)
+        if refusal := _refusal(scope):
+            return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
+        size = 0
+
+        async def counted() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > limits.RUN_BYTES:
+                raise HTTPException(413, _TOO_LARGE)
+            return message
+
+        match = _THREAD.fullmatch(scope["path"])
+        if not match or scope.get("method") != ("POST" if match[2] else "DELETE"):
+            return await self.app(scope, counted, send)
+        held: list[Message] = []
+
+        async def hold(message: Message) -> None:
+            held.append(message)
+
+        await self.app(scope, counted, hold)
+        if held[0]["status"] < 300:
+            body = b"".join(message.get("body", b"") for message in held)
+            await _follow(match[1], body if match[2] else None)
+        for message in held:
+            await send(message)

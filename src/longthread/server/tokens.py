@@ -1,0 +1,74 @@
+"""Who a request is from: an API key, a JWT, or nobody if auth is not configured."""
+
+import hmac
+import os
+from collections.abc import Mapping
+from functools import cache
+
+import jwt
+from starlette.exceptions import HTTPException
+
+from longthread.calls import in_thread
+from longthread.environment import auth_is_on, is_dev_server
+from longthread.errors import SetupError
+from longthread.storage.threads import LOCAL, NOBODY
+
+_SHORTEST_KEY = 16
+_SHORTEST_SECRET = 32
+_ASYMMETRIC = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"]
+
+
+def _api_keys() -> list[tuple[str, str]]:
+    pairs = (pair.strip() for pair in os.getenv("LONGTHREAD_API_KEYS", "").split(","))
+    return [(pair.partition(":")[0], pair.partition(":")[2]) for pair in pairs if pair]
+
+
+def check_settings() -> None:
+    for user, key in _api_keys():
+        if user in ("", LOCAL, NOBODY) or len(key) < _SHORTEST_KEY:
+            raise SetupError(
+                f"LONGTHREAD_API_KEYS takes user:key,user:key. A key needs {_SHORTEST_KEY} "
+                f"characters or more, and a user cannot be called {LOCAL} or {NOBODY}."
+            )
+    if 0 < len(os.getenv("LONGTHREAD_JWT_SECRET", "")) < _SHORTEST_SECRET:
+        raise SetupError(f"LONGTHREAD_JWT_SECRET needs {_SHORTEST_SECRET} characters or more.")
+    if os.getenv("LONGTHREAD_JWKS_URL") and not os.getenv("LONGTHREAD_JWT_AUDIENCE"):
+        raise SetupError("LONGTHREAD_JWKS_URL needs LONGTHREAD_JWT_AUDIENCE.")
+
+
+@cache
+def _jwks(url: str) -> jwt.PyJWKClient:
+    return jwt.PyJWKClient(url, timeout=10)
+
+
+def _subject(token: str) -> str | None:
+    secret, url = os.getenv("LONGTHREAD_JWT_SECRET"), os.getenv("LONGTHREAD_JWKS_URL")
+    try:
+        key = _jwks(url).get_signing_key_from_jwt(token).key if url else secret
+        if not key:
+            return None
+        claims = jwt.decode(
+            token,
+            key,
+            algorithms=_ASYMMETRIC if url else ["HS256"],
+            audience=os.getenv("LONGTHREAD_JWT_AUDIENCE") or None,
+            issuer=os.getenv("LONGTHREAD_JWT_ISSUER") or None,
+            options={"require": ["exp", "sub"]},
+        )
+    except jwt.PyJWTError:
+        return None
+    return str(claims["sub"])
+
+
+async def identify(headers: Mapping[str, str]) -> str:
+    """The caller's identity. Raises a 401 if auth is on and the token is not good."""
+    if not auth_is_on():
+        if is_dev_server():
+            return NOBODY
+        raise HTTPException(401, "A deployed server needs LONGTHREAD_API_KEYS or a JWT setting.")
+    token = headers.get("authorization", "").partition(" ")[2] or headers.get("x-api-key", "")
+    users = [user for user, key in _api_keys() if hmac.compare_digest(key.encode(), token.encode())]
+    user = users[0] if users else await in_thread(_subject, token)
+    if not token or not user or user in (LOCAL, NOBODY):
+        raise HTTPException(401, "Send a valid token, as Authorization: Bearer <token>.")
+    return user
