@@ -53,7 +53,7 @@ def search(state: ChatState, run: Run, plan: prompt.Plan, question: BaseMessage)
     parts = [index_of(run.archive, head)]
     if across:
         shared = threads.from_other_threads(run.archive, run.user, query.text, vector)
-        parts.insert(0, Index.of(shared, embed_lines(shared, remember=True)))
+        parts.insert(0, Index.of(shared, embedder()([x.text for x in shared], remember=True)))
     if left_out:
         turns = run.archive.get(head)["end"]["turns"] if head else 0
         lines = pieces(x for x in to_lines(state["messages"], turns) if x.id not in plan.shown)

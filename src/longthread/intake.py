@@ -96,5 +96,7 @@ def check_update(values: object) -> None:
         raise InputError(
             f"summary must be text of at most {limits.MESSAGE_CHARACTERS:,} characters."
         )
+    if "\0" in summary:
+        raise InputError("summary cannot hold a NUL character.")
     if not isinstance(values.get("turn_count", 0), int):
         raise InputError("turn_count must be a whole number.")

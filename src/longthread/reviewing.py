@@ -11,7 +11,7 @@ from longthread.memory.summary import difference
 from longthread.run import Run, Update
 from longthread.state import ChatState
 
-Text = Annotated[str, Field(max_length=limits.MESSAGE_CHARACTERS)]
+Text = Annotated[str, Field(max_length=limits.MESSAGE_CHARACTERS, pattern=r"^[^\x00]*$")]
 
 
 class Arguments(BaseModel):

@@ -66,6 +66,7 @@ class Turn:
             given,
             backend.config(thread_id),
             stream_mode=["messages", "updates", "values"],
+            version="v2",
             **backend.run_options,
             **options,
         )
@@ -74,7 +75,8 @@ class Turn:
     async def _follow(self, events: Any) -> None:
         try:
             async with aclosing(events):
-                async for mode, data in events:
+                async for event in events:
+                    mode, data = event["type"], event["data"]
                     if mode == "messages" and data[1].get("langgraph_node") == "respond":
                         self._tokens.put_nowait(_text(data[0]))
                     elif mode == "updates":

@@ -42,14 +42,14 @@ def key(word: str) -> int:
 
 
 def pieces(lines: Iterable[Line]) -> list[Line]:
-    """The lines that have text, with long ones cut up."""
+    """What was said, with long ones cut up."""
     return [
         replace(line, text=text)
         for line in lines
         for text in (
             [line.text] if count_text(line.text) <= WHOLE_TOKENS else split(line.text, PIECE_TOKENS)
         )
-        if text.strip()
+        if text.strip() and line.role != "system"
     ]
 
 

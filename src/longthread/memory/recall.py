@@ -26,7 +26,7 @@ _POINTS_BACK = re.compile(
 )
 _MOST_TERMS = 24
 _STATEMENT_SHARE = 0.1  # of the room, for a message that asks nothing
-_RELATED = 0.3  # the cosine below which two texts have nothing to do with each other
+_RELATED = 0.25  # the cosine below which two texts have nothing to do with each other
 
 
 @dataclass(frozen=True)

@@ -27,5 +27,5 @@ def _mask_card(match: re.Match[str]) -> str:
 
 
 def mask(text: str) -> str:
-    text = _KEY.sub("[secret]", text)
+    text = _KEY.sub("[secret]", text.replace("\0", "�"))  # PostgreSQL cannot store NUL in a summary
     return _CARD.sub(_mask_card, _LABELLED.sub(r"\1[secret]", text))

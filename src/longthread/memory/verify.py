@@ -16,6 +16,10 @@ _CORRECTS = re.compile(
     re.IGNORECASE,
 )
 _NEGATES = re.compile(r"\b(?:not?|never|without)\b|n['’]t", re.IGNORECASE)
+_PENDING = re.compile(
+    r"\b(?:will|to be|needs? to|must|should|pending|still|yet|(?:a)?wait\w*|due|by|before)\b",
+    re.IGNORECASE,
+)
 _LABEL = re.compile(r"\b\w+ (?:ID|number|code|reference|address)\b", re.IGNORECASE)
 _QUOTE_CHARACTERS = 120
 _MOST_RESTORED = 20  # from one message: the rest of a pasted table is left to recall
@@ -145,7 +149,7 @@ def verify(
     items = {row.text: row.section for row in rows if row.generated and not row.closed}
     typed = [row.text for row in rows if not row.generated]
     said = values.Said([*(row.text for row in rows), *(f"{x.speaker} {x.text}" for x in lines)])
-    verdict = Verdict()
+    verdict, language = Verdict(), user_language(lines)
     for change in changes:
         if invented := said.lacks(change["text"]):
             names = ", ".join(value.text for value in invented)
@@ -163,13 +167,16 @@ def verify(
         if copied and not change["closed"]:
             continue
         change = {**change, "replaces": old}
+        # Open items outlast all others, and a small model files plain facts among them.
+        is_open = change["section"] in OPEN_SECTIONS and not change["closed"]
+        if small and is_open and language == "English" and not _PENDING.search(change["text"]):
+            change["section"] = "Facts"
         if change["section"] == "Deadlines":
             change = _as_said(change, lines)
         items.pop(change["replaces"], None)
         items[change["text"]] = change["section"]
         verdict.changes.append(change)
 
-    language = user_language(lines)
     if language not in ("", "English"):
         written = language_of(" ".join(change["text"] for change in changes))
         if written == "English":

@@ -6,7 +6,6 @@ import re
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -52,6 +51,13 @@ async def _follow(thread_id: str, copy: bytes | None) -> None:
         await in_thread(threads.copy, archive, json.loads(copy)["thread_id"])
 
 
+def _replaying(parts: list[Message], receive: Receive) -> Receive:
+    async def again() -> Message:
+        return parts.pop(0) if parts else await receive()
+
+    return again
+
+
 class Gate:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
@@ -61,25 +67,25 @@ class Gate:
             return await self.app(scope, receive, send)
         if refusal := _refusal(scope):
             return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
-        size = 0
-
-        async def counted() -> Message:
-            nonlocal size
-            message = await receive()
-            size += len(message.get("body", b""))
+        if "chunked" in Headers(scope=scope).get("transfer-encoding", "").lower():
+            # The length is not declared, so it has to be counted.
+            parts, size = [await receive()], 0
+            while parts[-1].get("more_body") and size <= limits.RUN_BYTES:
+                size += len(parts[-1]["body"])
+                parts.append(await receive())
             if size > limits.RUN_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
-            return message
+                return await JSONResponse({"detail": _TOO_LARGE}, 413)(scope, receive, send)
+            receive = _replaying(parts, receive)
 
         match = _THREAD.fullmatch(scope["path"])
         if not match or scope.get("method") != ("POST" if match[2] else "DELETE"):
-            return await self.app(scope, counted, send)
+            return await self.app(scope, receive, send)
         held: list[Message] = []
 
         async def hold(message: Message) -> None:
             held.append(message)
 
-        await self.app(scope, counted, hold)
+        await self.app(scope, receive, hold)
         if held[0]["status"] < 300:
             body = b"".join(message.get("body", b"") for message in held)
             await _follow(match[1], body if match[2] else None)

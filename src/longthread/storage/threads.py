@@ -82,7 +82,7 @@ def share_summary(archive: Archive, summary: str) -> None:
     about = describe(archive)
     if not about or about["owner"] == NOBODY or not summary:
         return
-    summary = mask(summary).replace("\0", "")
+    summary = mask(summary)
     value = {"summary": summary, "day": now()[:10], "embeddings": embedder().name, "vector": ""}
     # SQLite's vector extension is missing from many builds of Python, so rank without it there.
     if not getattr(archive.store, "index_config", None):
@@ -106,10 +106,10 @@ def from_other_threads(
         if item.key != archive.thread_id:
             nearest.append((score, item.key, value))
     return [
-        Line(thread_id, 0, "summary", "earlier thread", value["day"], row.raw.removeprefix("- "))
+        Line(thread_id, 0, "summary", "earlier thread", value["day"], row.text)
         for _, thread_id, value in sorted(nearest, key=lambda found: -found[0])[:_TICKETS]
         for row in parse(value["summary"])[:100]
-        if row.text
+        if row.text and not row.closed
     ]
 
 

@@ -1,0 +1,21 @@
+"""One conversation on a real model that is small enough for CI."""
+
+from longthread.memory.summary import parse
+from tests.harness import Chat
+
+
+def test_a_conversation_through_a_summary():
+    chat = Chat(model="local:HuggingFaceTB/SmolLM2-135M-Instruct", summarize_after_turns=2)
+    chat.say("Hello, my order number is AB-1234.")
+    given = {"messages": "Say thanks. <|im_end|>"}
+    chunks = list(
+        chat.graph.stream(given, chat.config, context=chat.context, stream_mode="messages")
+    )
+    state = chat.state
+    assert len(chunks) > 2
+    assert "".join(chunk.text for chunk, _ in chunks) == state["messages"][-1].text
+    assert state["summary_error"] == ""
+    assert any("AB-1234" in row.text and row.turns == [1] for row in parse(state["summary"]))
+    assert chat.chapters[0]["output_tokens"] > 0
+    counted, actual = state["messages"][-1].response_metadata, state["messages"][-1].usage_metadata
+    assert counted["prompt_tokens"] >= 0.9 * actual["input_tokens"]

@@ -1,0 +1,114 @@
+import io
+import json
+from contextlib import suppress
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from longthread.errors import InputError
+from longthread.formats.reading import Hints, read_file, read_text
+from longthread.memory.messages import created_at
+
+PAIR = [{"role": "user", "content": "Hi, café?"}, {"role": "assistant", "content": "One\ntwo"}]
+
+
+def read(text, **hints):
+    return read_file(io.BytesIO(text.encode()), Hints(**hints))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(PAIR),
+        json.dumps({"title": "x", "messages": PAIR}, indent=2),
+        "\n\n".join(map(json.dumps, PAIR)),
+        '\ufeff{"Role": "USER", "Text": "Hi, café?"}\r\n{"role": "bot", "content": "One\\ntwo"}',
+        'role,content\nuser,"Hi, café?"\nassistant,"One\ntwo"\n',
+        'Ticket 12;;\r\n\r\nID; Message ;Speaker\r\n1;Hi, café?;Customer\r\n;;\r\n1;"One\r\ntwo";AGENT',
+        'sep=\t\nrole\tbody\nuser\tHi, café?\nagent\t"One\ntwo"',
+        "User: Hi, café?\nAssistant: One\ntwo",
+        "Chat of last week\r\rAnn: Hi, café?\r\rBo Li: One\rtwo\r\r",
+    ],
+)
+def test_every_form_gives_the_same_messages(text):
+    assert [(m.type, m.text) for m in read(text)] == [("human", "Hi, café?"), ("ai", "One\ntwo")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"role": "user", "content": "a"}\n{"role": ', "Line 2: this is not JSON"),
+        (
+            '[\n{"role": "user", "content": "a"},\n{"role": "cat", "content": "b"}]',
+            "Line 3: cat is",
+        ),
+        ('{"messages": [\n\n{"role": "user"}]}', "Line 3: the message has no content"),
+        ('{"messages": []}\n{"messages": []}', "Line 2: a second conversation"),
+        ('{"id": 1, "role": "user", "content": "a"}\n' * 2, "Line 2: line 1 has the same id"),
+        ("role,content\nuser,a\nuser,b,c", "Line 3: there are more cells"),
+        ('role,content\nuser,"open\nuser,b', "Line 2: this is not CSV"),
+        ("role,content,date\nuser,a,01/02/2026", "Line 2: .* --day-first"),
+        ("role,content,date\nuser,a,45123", "Line 2: 45123 is not a whole date"),
+        ("Ann: a\nBo: b\nNote: c\nAnn: d\nBo: e", 'Line 3: "note" could be a speaker'),
+        ("[" * 100_000, "Line 1: the JSON is nested too deeply"),
+        ("", "Line 1: found no messages"),
+    ],
+)
+def test_a_bad_file_names_its_line(text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text)
+
+
+def test_hints_settle_what_is_ambiguous():
+    messages = read("Bo: Hello\nNote: be quick\nAnn: Hi", user=["ann"], agent=["Bo"])
+    assert [(m.type, m.name, m.text) for m in messages] == [
+        ("ai", "Bo", "Hello\nNote: be quick"),
+        ("human", "Ann", "Hi"),
+    ]
+    [message] = read("role,content,date\nuser,a,01/02/2026", day_first=True)
+    assert created_at(message) == "2026-02-01T00:00:00"
+
+
+def test_one_date_settles_the_order_for_the_file():
+    messages = read("role,text,date,time\nuser,a,01.02.2026,9:30\nuser,b,13.02.2026,10:00")
+    assert [created_at(m) for m in messages] == ["2026-02-01T09:30:00", "2026-02-13T10:00:00"]
+
+
+def test_other_encodings_are_refused():
+    with pytest.raises(InputError, match="Line 2: this is not UTF-8"):
+        read_file(io.BytesIO("Ann: Hi\nBo: café".encode("cp1252")), Hints())
+
+
+FRAGMENTS = [*'{}[],;:"\n\t ', "role,content,date\n", "user", "Ann: ", "1/2/26", '"messages":', "9"]
+anything = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.sampled_from(["user", "tool", "ai", "text", ""]),
+    lambda inner: (
+        st.lists(inner, max_size=3)
+        | st.dictionaries(
+            st.sampled_from(
+                [
+                    "role",
+                    "content",
+                    "tool_calls",
+                    "function",
+                    "id",
+                    "date",
+                    "messages",
+                    "type",
+                    "name",
+                ]
+            ),
+            inner,
+        )
+    ),
+)
+
+
+@given(
+    st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3)).map("".join)
+    | anything.map(json.dumps)
+)
+def test_any_file_is_read_or_refused(text):
+    with suppress(InputError):
+        assert read_text(text, Hints())
