@@ -31,6 +31,9 @@ def measure(
     folder: Path, model: BaseChatModel, names: list[str], tickets: int, bookings: int
 ) -> dict[str, Any]:
     changed = [chat for chat in data.load(folder, "bookings") if chat["changes"]]
+    # Shortest first, so that a slow model can finish a group.
+    with_ids = [ticket for ticket in data.load(folder, "airline") if ticket["values"]]
+    with_ids.sort(key=lambda ticket: len(_text(ticket["messages"])))
     results = {}
     for name in names:
         counts = dict.fromkeys(["last values", "lost", "lost when asked"], 0)
@@ -43,7 +46,7 @@ def measure(
                 counts["lost"] += last not in _text(memory.memory()).lower()
                 counts["lost when asked"] += last not in _text(asked).lower()
         counts |= dict.fromkeys(["ids", "ids kept", "ids invented"], 0)
-        for four in _fours(data.load(folder, "airline"), tickets):
+        for four in _fours(with_ids, tickets):
             memory = system(name, model, BUDGET)
             memory.replay(messages := data.join(four))
             kept, said = _text(memory.memory()), _text(messages).lower()

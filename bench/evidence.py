@@ -6,7 +6,7 @@ from statistics import mean
 from typing import Any
 
 from bench import data, peers
-from bench.ours import Longthread, full_summary
+from bench.ours import Longthread, filler
 from bench.search import Search
 from longthread.memory.tokens import count_text
 
@@ -37,12 +37,12 @@ def measure(folder: Path, budgets: tuple[int, ...] = OURS) -> dict[str, Any]:
                 for budget in THEIRS:
                     score(name, budget, probe, search.retrieve(ranking, budget))
         for budget in THEIRS:
-            window = peers.Window(full_summary(0), budget)
+            window = peers.Window(filler(), budget)
             window.replay(chat["messages"])
             for probe in chat["probes"]:
                 score("recent window", budget, probe, "\n".join(m.text for m in window.memory()))
         for budget in budgets:
-            ours = Longthread(full_summary(0), budget)
+            ours = Longthread(filler(), budget)
             ours.replay(chat["messages"])
             ours.set_summary(budget // 5)
             for probe in chat["probes"]:

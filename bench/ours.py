@@ -1,5 +1,6 @@
 """Longthread, driven through its whole graph, behind the same interface as the peers."""
 
+from itertools import count
 from typing import Any
 from uuid import uuid4
 
@@ -13,29 +14,22 @@ from longthread.memory.tokens import head
 from tests.scripted import Scripted, notes
 
 
-def full_summary(tokens: int) -> Scripted:
-    """A model whose summaries fill `tokens` and tell nothing, so that they cannot help recall."""
-    words = (
-        "amber",
-        "birch",
-        "cedar",
-        "delta",
-        "ember",
-        "fjord",
-        "grove",
-        "heath",
-        "inlet",
-        "jetty",
-    )
-    made = 0
+def filler(**options: Any) -> Scripted:
+    """A summary model whose notes fill the summary and tell nothing, so they cannot help recall."""
+    numbers = count()
 
-    def filler(request: str) -> str:
-        nonlocal made
-        made += 1
-        tags = [" ".join(words[int(digit)] for digit in f"{made:04d}{n}") for n in range(3)]
-        return notes(*(f"A placeholder note, marked {tag.replace(' ', '')}." for tag in tags))
+    def three_notes(request: str) -> str:
+        tags = ["".join(chr(97 + int(d)) for d in f"{next(numbers):06d}") for _ in range(3)]
+        return notes(*(f"A placeholder note that is marked {tag}." for tag in tags))
 
-    return Scripted(summary=filler, reply=lambda prompt: "word " * (tokens * 4 // 5))
+    return Scripted(summary=three_notes, **options)
+
+
+def prose(tokens: int, **options: Any) -> Scripted:
+    """A summary model for the peers, which writes `tokens` of new text each time."""
+    numbers = count()
+    text = "A placeholder note. " * tokens
+    return Scripted(reply=lambda _: head(f"{next(numbers)} {text}", tokens), **options)
 
 
 class Longthread:

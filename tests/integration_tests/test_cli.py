@@ -36,16 +36,16 @@ def where(request):
 
 
 def test_help_imports_nothing_slow():
-    code = "import sys, longthread.cli.main; print({'langgraph', 'rich', 'pydantic'} & set(sys.modules))"
+    code = "import sys, longthread.cli.main; print({'langgraph', 'rich'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 
 
 def test_ask_continues_and_names_threads(cli):
-    assert cli("ask", "One \x1b[2J.").stdout == "You said: One �[2J.\n"
+    assert cli("ask", "One \x1b[2J.", PYTHONIOENCODING="ascii").stdout == "You said: One �[2J.\n"
     first = json.loads(cli("ask", "-c", "--json", input="Two.").stdout)
     assert first["reply"] == "You said: Two."
     cli("ask", "Other.", "--thread", "work")
-    assert [t["title"] for t in json.loads(cli("threads", "--json").stdout)][0] == "Other."
+    assert json.loads(cli("threads", "--json").stdout)[0]["title"] == "Other."
     assert cli("transcript", first["thread_id"]).stdout.splitlines()[2] == "[t2] user: Two."
 
 

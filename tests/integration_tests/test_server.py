@@ -108,7 +108,7 @@ def test_a_message_during_a_summary(client, server, thread, strategy):
     )
     eventually(lambda: client.threads.get_state(thread)["next"] == ["summarize"])
     if strategy == "reject":
-        with pytest.raises(httpx.HTTPStatusError, match="(?i)already running"):
+        with pytest.raises(httpx.HTTPStatusError, match=r"(?i)already running"):
             say(client, thread, "During.", multitask_strategy=strategy)
     else:
         say(client, thread, "During.", multitask_strategy=strategy)

@@ -25,9 +25,12 @@ def read(text, **hints):
         "\n\n".join(map(json.dumps, PAIR)),
         '\ufeff{"Role": "USER", "Text": "Hi, café?"}\r\n{"role": "bot", "content": "One\\ntwo"}',
         'role,content\nuser,"Hi, café?"\nassistant,"One\ntwo"\n',
-        'Ticket 12;;\r\n\r\nID; Message ;Speaker\r\n1;Hi, café?;Customer\r\n;;\r\n1;"One\r\ntwo";AGENT',
+        "Ticket 12;;\r\n\r\nID; Message ;Speaker\r\n"
+        '1;Hi, café?;Customer\r\n;;\r\n1;"One\r\ntwo";AGENT',
         'sep=\t\nrole\tbody\nuser\tHi, café?\nagent\t"One\ntwo"',
         "User: Hi, café?\nAssistant: One\ntwo",
+        "\x1b[1mAna\u00a0Nu\u0301n\u0303ez: Hi, café?\x1b[0m\nBo: One\ntwo",
+        f"```json\n{json.dumps(PAIR)}\n```",
         "Chat of last week\r\rAnn: Hi, café?\r\rBo Li: One\rtwo\r\r",
     ],
 )
@@ -52,6 +55,7 @@ def test_every_form_gives_the_same_messages(text):
         ("role,content,date\nuser,a,45123", "Line 2: 45123 is not a whole date"),
         ("Ann: a\nBo: b\nNote: c\nAnn: d\nBo: e", 'Line 3: "note" could be a speaker'),
         ("[" * 100_000, "Line 1: the JSON is nested too deeply"),
+        ("@ann: a\nBo: b", "Line 1: expected JSON"),
         ("", "Line 1: found no messages"),
     ],
 )

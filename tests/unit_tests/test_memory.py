@@ -30,8 +30,9 @@ def texts(verdict):
 
 def test_the_rules_import_no_graph_server_or_ui():
     code = (
-        "import sys, longthread.memory.recall, longthread.memory.verify, longthread.memory.triggers,"
-        "longthread.memory.drafting; print({'langgraph', 'fastapi', 'click'} & set(sys.modules))"
+        "import sys, longthread.memory.recall, longthread.memory.verify,"
+        "longthread.memory.triggers, longthread.memory.drafting;"
+        "print({'langgraph', 'fastapi', 'click'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
 

@@ -1,5 +1,6 @@
 """The commands. Anything slow to import waits until a command needs it."""
 
+import io
 import sys
 from collections.abc import Awaitable, Callable
 from functools import wraps
@@ -65,6 +66,8 @@ def main(context: click.Context, /, url: str | None, **options: Any) -> None:
     from dotenv import load_dotenv
 
     load_dotenv(".env")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     context.obj = url
     if context.invoked_subcommand is None:
         context.invoke(chat, url=url, **options)

@@ -1,6 +1,7 @@
 """The many names that files give to a column or a role, and their ways of writing a date."""
 
 import re
+import unicodedata
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -31,8 +32,13 @@ _ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split
 _NUMERIC_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
 
 
+def plain(name: str) -> str:
+    """One spelling for a name, whatever its spaces and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", name).split())
+
+
 def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).casefold()
+    return re.sub(r"[\W_]", "", plain(name)).casefold()
 
 
 @lru_cache(maxsize=256)

@@ -11,7 +11,7 @@ from langchain_core.messages import BaseMessage
 from longthread import limits
 from longthread.errors import InputError
 from longthread.formats import rows
-from longthread.formats.fields import role_for, shows_day_first, to_timestamp
+from longthread.formats.fields import plain, role_for, shows_day_first, to_timestamp
 from longthread.intake import check_size, to_message
 
 
@@ -28,8 +28,8 @@ class _Cast:
     """Who is the customer. Between two speakers with plain names, it is whoever speaks first."""
 
     def __init__(self, hints: Hints) -> None:
-        self.roles = {name.casefold(): "user" for name in hints.user}
-        self.roles |= {name.casefold(): "assistant" for name in hints.agent}
+        self.roles = {plain(name).casefold(): "user" for name in hints.user}
+        self.roles |= {plain(name).casefold(): "assistant" for name in hints.agent}
         self._users_named = bool(hints.user)
         self._agents_named = bool(hints.agent)
 
@@ -50,7 +50,7 @@ class _Cast:
 
 
 def _message(row: dict[str, Any], cast: _Cast, day_first: bool | None) -> BaseMessage:
-    name, stated = (str(row.get(field) or "").strip() for field in ("name", "role"))
+    name, stated = (plain(str(row.get(field) or "")) for field in ("name", "role"))
     if stated:
         role = cast.roles.get(stated.casefold()) or role_for(stated)
         if not role:
@@ -76,17 +76,28 @@ def _message(row: dict[str, Any], cast: _Cast, day_first: bool | None) -> BaseMe
     return to_message(message)
 
 
+def _unwrapped(lines: list[str]) -> list[str]:
+    """Blank out a Markdown fence around the file, or a comment above it. Line numbers stay."""
+    used = [n for n, line in enumerate(lines) if line.strip()]
+    if used and lines[used[0]].startswith("```") and lines[used[-1]].strip() == "```":
+        lines[used[0]] = lines[used[-1]] = ""
+    elif used and lines[used[0]].startswith(("// ", "# ")) and not rows.find_header(lines):
+        lines[used[0]] = ""
+    return lines
+
+
 def read_text(text: str, hints: Hints) -> list[BaseMessage]:
-    cast, lines = _Cast(hints), re.split(r"\r\n|\r|\n", text)
+    cast, lines = _Cast(hints), _unwrapped(re.split(r"\r\n|\r|\n", text))
+    text = "\n".join(lines)
     if re.match(r'\s*(?:\{|\[\s*(?:[{\["\]]|$))', text):
-        found = list(rows.from_json("\n".join(lines)))
+        found = list(rows.from_json(text))
     elif header := rows.find_header(lines):
         found = list(rows.from_csv(lines, *header))
     else:
         found = list(rows.from_dialogue(lines, list(cast.roles)))
     if not found:
         raise rows.problem(1, "found no messages in JSON, in CSV with a header, or as Name: text")
-    cast.meet([str(row.get("name")) for _, row in found if not row.get("role")])
+    cast.meet([plain(str(row.get("name"))) for _, row in found if not row.get("role")])
     orders = (shows_day_first(row.get("created_at")) for _, row in found)
     day_first = next((order for order in (hints.day_first, *orders) if order is not None), None)
     messages: list[BaseMessage] = []

@@ -9,7 +9,7 @@ from typing import Any
 
 from longthread import limits
 from longthread.errors import InputError
-from longthread.formats.fields import column, role_for
+from longthread.formats.fields import column, plain, role_for
 
 Row = tuple[int, dict[str, Any]]
 
@@ -17,9 +17,10 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES = 20
 _GAP = re.compile(r"\s*")
 _LIST = re.compile(r'"messages"\s*:\s*\[', re.IGNORECASE)
+_COLOUR = re.compile(r"\x1b\[[\d;]{0,20}m")  # from a terminal's log
 _SPOKEN = re.compile(
     r"(?:\[(?P<at>\d[^\]]{4,40})\] ?|(?P<bare>\d{4}-\d\d-\d\d[ T][\d:]{5,8}) (?:- )?)?"
-    r"(?P<speaker>[^\W\d_][\w.'’()-]{0,30}(?: [\w.'’()-]{1,30}){0,3}?)[ \t]{0,3}"
+    r"(?P<speaker>[^\W\d_][^\s:：,;!?\"{}=]{0,30}(?:\s[^\s:：,;!?\"{}=]{1,30}){0,3}?)\s{0,3}"
     r"(?::(?!//|\d\d\b)|：)(?P<text>.*)"
 )
 
@@ -123,18 +124,19 @@ def from_csv(lines: list[str], header_at: int, separator: str) -> Iterator[Row]:
 
 def from_dialogue(lines: list[str], named: Collection[str]) -> Iterator[Row]:
     """`Name: text`. A line that is indented, or names no speaker, continues the message above."""
+    lines = [_COLOUR.sub("", line) for line in lines]
     indent = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
     matches = [_SPOKEN.fullmatch(line[indent:].rstrip()) for line in lines]
     first_seen: dict[str, int] = {}
     for number, match in enumerate(matches, 1):
         if match:
-            first_seen.setdefault(match["speaker"].casefold(), number)
+            first_seen.setdefault(plain(match["speaker"]).casefold(), number)
     speakers = {name for name in first_seen if name in named or role_for(name)}
     roles = {role_for(name) for name in speakers} & {"user", "assistant"}
     strangers = [name for name in first_seen if name not in speakers]
     if len(named) < 2:
         if strangers and len(strangers) + len(roles) + len(named) > 2:
-            counts = [match["speaker"].casefold() for match in matches if match]
+            counts = [plain(match["speaker"]).casefold() for match in matches if match]
             rarest = min(strangers[:100], key=counts.count)
             raise problem(
                 first_seen[rarest],
@@ -143,12 +145,13 @@ def from_dialogue(lines: list[str], named: Collection[str]) -> Iterator[Row]:
             )
         speakers.update(strangers)
     rows: list[tuple[int, re.Match[str], list[str]]] = []
+    titles = 0  # a line with a colon could be a message, so it is never skipped as a title
     for number, (line, match) in enumerate(zip(lines, matches, strict=True), 1):
-        if match and match["speaker"].casefold() in speakers:
+        if match and plain(match["speaker"]).casefold() in speakers:
             rows.append((number, match, [match["text"]]))
         elif rows:
             rows[-1][2].append(line.rstrip())
-        elif line.strip() and sum(bool(above.strip()) for above in lines[:number]) > 3:
+        elif line.strip() and ((titles := titles + 1) > 3 or re.search(r":\s|：", line)):
             raise problem(number, "expected JSON, CSV with role and content columns, or Name: text")
     for number, match, text in rows:
         said = {"name": match["speaker"], "content": "\n".join(text).strip()}

@@ -15,11 +15,16 @@ from longthread.memory.words import sentences, terms
 Trigger = Literal["turns", "tokens", "long_message", "topic_shift", "decision"]
 Embed = Callable[[Sequence[str]], Vectors | None]
 
-_REQUESTS = re.compile(
-    r"\b(?:also|another|else|now|next|by the way|need|want|looking|find|search|help|like to"
-    r"|can you|could you|get me|book)\b",
+_OPENS = re.compile(
+    r"\b(?:also (?:need|want|like|would|find|get|look)|as well|by the way|unrelated|separately"
+    r"|(?:another|different|new) (?:question|issue|problem|topic|matter))\b",
     re.IGNORECASE,
 )
+_REQUESTS = re.compile(
+    r"\b(?:need|want|looking|find|search|help|like to|can you|could you|get me|book)\b",
+    re.IGNORECASE,
+)
+_CARRIES_ON = re.compile(r"\b(?:another|others?|else|(?:that|this) one)\b", re.IGNORECASE)
 _DECIDES = re.compile(
     r"\b(?:(?:i|we)(?:['’]ve| have)? (?:decided|agreed|chosen?)"
     r"|(?:let['’]s|(?:i|we)(?:['’]ll| will)) go (?:with|for)|go ahead"
@@ -53,17 +58,21 @@ def to_fold(
 
 
 def _shifts_topic(messages: Sequence[BaseMessage], embed: Embed) -> bool:
-    """Whether the newest user message is unlike every one of the last few."""
+    """Whether the newest exchange brings new words, and is unlike each of the last few messages."""
     at = _asked(messages)[-1]
-    new = text_of(messages[at])[:500]
-    if len(terms(new)) < 3:
-        return False
+    asked, reply = text_of(messages[at])[:500], messages[-1].text[:500]
     old = [m.text[:500] for m in messages[:at] if m.type in ("human", "ai") and m.text][-8:]
-    vectors = embed([*old, new]) if old else None
+    words, opens = set(terms(asked)), _OPENS.search(asked)
+    fresh = words.difference(*map(terms, old))
+    if len(words) < 3 or len(fresh) < 2 or not old or (_CARRIES_ON.search(asked) and not opens):
+        return False
+    vectors = embed([*old, asked, reply])
     if vectors is None:
         return False
+    question, answer = (vectors[:-2] @ vectors[-2:].T).max(axis=0)
+    likeness = question if answer > 0.9 else (question + answer) / 2  # a stock reply says nothing
     # A terse answer is unlike its question too. A new topic usually opens with a request.
-    return bool((vectors[:-1] @ vectors[-1]).max() < (0.45 if _REQUESTS.search(new) else 0.15))
+    return bool(likeness < (0.55 if opens else 0.45 if _REQUESTS.search(asked) else 0.2))
 
 
 def _decides(messages: Sequence[BaseMessage]) -> bool:

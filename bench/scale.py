@@ -1,0 +1,119 @@
+"""Time and bytes for a turn on SQLite, from the first turn to the ten-thousandth."""
+
+import asyncio
+import multiprocessing
+import shutil
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import cycle
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+import numpy as np
+from langchain_core.messages import HumanMessage
+
+from bench import data
+from bench.ours import filler
+from longthread import Context, answering, builder
+from longthread.models.embeddings import embedder, forget_texts
+from longthread.run import Run
+from longthread.storage import sqlite
+from longthread.storage.archive import Archive
+from longthread.storage.indexes import index_of
+
+LONG = "00000000-0000-4000-8000-000000010000"
+WINDOW = 100
+
+
+def _bytes(saver: Any) -> int:
+    sizes = (
+        part.conn.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+        for part in (saver, saver.store)
+    )
+    return sum(size.fetchone()[0] for size in sizes)
+
+
+def _turns(saver: Any, thread_id: str, pairs: list[Any]) -> Iterator[float]:
+    """Seconds for each turn, with any summary that it starts."""
+    graph, model = builder.compile(checkpointer=saver, store=saver.store), filler()
+    context = Context(model=model, max_prompt_tokens=2000)
+    for asked, reply in cycle(pairs):
+        model.reply = lambda _, reply=reply: reply.text
+        model.prompts.clear()
+        model.summary_requests.clear()
+        given = {"messages": [asked.model_copy(update={"id": None})]}
+        start = time.perf_counter()
+        graph.invoke(given, {"configurable": {"thread_id": thread_id}}, context=context)
+        yield time.perf_counter() - start
+
+
+def build(folder: Path, home: Path, turns: int) -> dict[int, int]:
+    """Talk for `turns` turns. Returns the stored bytes a turn, at each power of ten."""
+    shutil.rmtree(home, ignore_errors=True)
+    saver, stored = sqlite.Saver(home), {}
+    pairs = data.exchanges(data.join(data.load(folder, "locomo")))
+    for turn, _ in zip(range(1, turns + 1), _turns(saver, LONG, pairs), strict=False):
+        if turn in (100, 1000, turns):
+            stored[turn] = _bytes(saver) // turn
+    saver.close()
+    return stored
+
+
+def _recalls(home: Path, questions: list[str]) -> dict[str, Any]:
+    """Runs in a new process, so that nothing is cached."""
+
+    async def timed() -> dict[str, Any]:
+        async with sqlite.connect(home) as saver:
+            graph = builder.compile(checkpointer=saver, store=saver.store)
+            state: Any = graph.get_state({"configurable": {"thread_id": LONG}}).values
+            context = Context(model=filler(), max_prompt_tokens=2000)
+            run, times = Run(context, Archive(saver.store, LONG), "local", False), []
+            start = time.perf_counter()
+            embedder()
+            loading = time.perf_counter() - start
+            for question in questions:
+                messages = [*state["messages"], HumanMessage(question, id="question")]
+                start = time.perf_counter()
+                answering.recall({**state, "messages": messages}, run)
+                times.append(time.perf_counter() - start)
+            index = index_of(run.archive, state["chapter"])
+            arrays = sum(part.nbytes for part in [index.features, index.keys, *index.blocks])
+            return {
+                "lines": len(index.lines),
+                "embedding model load, s": round(loading, 2),
+                "first recall, s": round(times[0], 2),
+                "warm recall p95, ms": round(1000 * float(np.percentile(times[1:], 95)), 1),
+                "index, MB": round((arrays + sum(len(x.text) + 350 for x in index.lines)) / 1e6),
+            }
+
+    return asyncio.run(timed())
+
+
+def time_turns(folder: Path, home: Path) -> dict[str, Any]:
+    """The same turns, taken alternately on the long thread and around turn 100 of a new one."""
+    chats = data.load(folder, "locomo")
+    questions = [probe["question"] for probe in chats[0]["probes"]]
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        results = pool.submit(_recalls, home, questions).result()
+    pairs, saver = data.exchanges(data.join(chats)), sqlite.Saver(home)
+    short, long = _turns(saver, f"short-{time.time_ns()}", pairs), _turns(saver, LONG, pairs[49:])
+    for _ in range(50):
+        next(short)
+    next(long)
+    early, late = [], []
+    for _ in range(WINDOW):
+        for times, turns in ((early, short), (late, long)):
+            forget_texts()  # or the second of the pair would find its embeddings made
+            times.append(next(turns))
+    saver.close()
+    return results | {
+        "turn 100, ms": round(1000 * mean(early), 1),
+        "last turn, ms": round(1000 * mean(late), 1),
+        "ratio": round(mean(late) / mean(early), 2),
+    }
+
+
+def measure(folder: Path, home: Path, turns: int = 10_000) -> dict[str, Any]:
+    return {"bytes a turn": build(folder, home, turns), **time_turns(folder, home)}
