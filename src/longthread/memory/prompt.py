@@ -32,8 +32,8 @@ def spoken(line: Line) -> str:
     return f"{line.speaker}: " + "\n ".join(line.text.strip().splitlines())
 
 
-def _data(lead: str, tag: str, text: str) -> list[BaseMessage]:
-    return [HumanMessage(f"{lead}\n{quote(tag, text)}"), _ACK] if text else []
+def _data(lead: str, tag: str, text: str, close: str = "") -> list[BaseMessage]:
+    return [HumanMessage(f"{lead}\n{quote(tag, text)}\n{close}".strip()), _ACK] if text else []
 
 
 def _recalled(lines: Sequence[Line]) -> list[BaseMessage]:
@@ -43,10 +43,10 @@ def _recalled(lines: Sequence[Line]) -> list[BaseMessage]:
             day = line.day
             rows.append(day or "undated")
         rows.append(spoken(line))
-    return _data(prompts.RECALLED_LEAD, "recalled", "\n".join(rows))
+    return _data(prompts.RECALLED_LEAD, "recalled", "\n".join(rows), prompts.RECALLED_CLOSE)
 
 
-RECALL_FRAME = count_messages(_data(prompts.RECALLED_LEAD, "recalled", " "))
+RECALL_FRAME = count_messages(_data(prompts.RECALLED_LEAD, "recalled", " ", prompts.RECALLED_CLOSE))
 DAY_FRAME = count_text("2000-01-01\n")
 
 

@@ -107,7 +107,8 @@ def _restore(verdict: Verdict, kept: list[str], lines: Sequence[Line]) -> None:
                 earlier = [
                     c for c, own in restored if own <= shapes and line.turn not in c["turns"]
                 ]
-                if len(earlier) == 1 and earlier[0]["turns"][0] >= line.turn - 2:
+                differs = len(earlier) == 1 and all(v.text not in earlier[0]["text"] for v in found)
+                if differs and earlier[0]["turns"][0] >= line.turn - 2:
                     earlier[0]["closed"] = True
             for value in found:
                 if value.key in held or count >= _MOST_RESTORED:

@@ -51,9 +51,9 @@ def load(model: str | BaseChatModel) -> BaseChatModel:
         return model
     provider, _, name = model.partition(":")
     if provider == "local":
-        from longthread.models.embedded import EmbeddedChat, load_runner
+        from longthread.models.embedded import EmbeddedChat, start
 
-        load_runner(name)
+        start(name)
         return EmbeddedChat(source=name)
     return _hosted(provider, name, os.getenv("OPENAI_BASE_URL"), os.getenv("OPENAI_API_KEY"))
 

@@ -3,10 +3,8 @@
 import hashlib
 import json
 import logging
-import os
 import shutil
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,18 +21,18 @@ from langchain_core.runnables import Runnable
 
 from longthread.errors import SetupError
 from longthread.memory.messages import role_of, text_of
+from longthread.memory.tokens import count_messages
+from longthread.models import engine
 
 log = logging.getLogger(__name__)
 
-# Quantizing holds the GIL for a minute and peaks at twice the model's size: keep it out of process.
-_QUANTIZE = (
-    "import sys; from mistralrs import Runner, Which; "
-    "Runner(Which.Plain(model_id=sys.argv[1], write_uqff=sys.argv[2]), in_situ_quant='Q4K')"
-)
+# An engine keeps every prompt that it has seen: about 0.2 MB a token for the default model.
+_TOKENS_PER_ENGINE = 12_000
+_ROUNDING = 256  # its cache grows in steps of 512 tokens
 # Left free, small models fill their output with white space.
 _COMPACT_JSON = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
-_runners: dict[str, Any] = {}
+_engines: dict[str, tuple[engine.Engine, int]] = {}  # with the tokens that each has been sent
 _loading = threading.Lock()
 
 
@@ -71,7 +69,7 @@ def _prepare(source: str) -> Path:
         partial = Path(f"{folder}.partial")
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir()
-        command = [sys.executable, "-c", _QUANTIZE, weights, str(partial / "model.uqff")]
+        command = engine.command("quantize", weights, partial / "model.uqff")
         done = subprocess.run(command, capture_output=True, text=True)
         if done.returncode:
             cause = (done.stderr.strip().splitlines() or ["out of memory?"])[-1]
@@ -79,18 +77,27 @@ def _prepare(source: str) -> Path:
         return partial.rename(folder)
 
 
-def load_runner(source: str) -> Any:
-    """The engine for a Hugging Face id or folder, loaded once in a process."""
-    with _loading:
-        if source not in _runners:
-            os.environ.setdefault("RUST_LOG", "error")
-            from mistralrs import Runner, Which
+def _running(source: str) -> tuple[engine.Engine, int]:
+    if source not in _engines or not _engines[source][0].alive:
+        _engines[source] = (engine.Engine(_prepare(source)), 0)
+    return _engines[source]
 
-            folder = _prepare(source)
-            shards = sorted(shard.name for shard in folder.glob("*.uqff"))
-            which: Any = Which.Plain(model_id=str(folder), from_uqff=shards)
-            _runners[source] = Runner(which, prefix_cache_n=4)
-        return _runners[source]
+
+def start(source: str) -> None:
+    """Download and quantize a Hugging Face id or folder if need be, and begin to load it."""
+    with _loading:
+        _running(source)
+
+
+def _ask(source: str, request: dict[str, Any], size: int) -> Iterator[dict[str, Any]]:
+    with _loading:
+        running, sent = _running(source)
+        parts, sent = running.ask(request), sent + size + _ROUNDING
+        _engines[source] = (running, sent)
+        if sent >= _TOKENS_PER_ENGINE:
+            running.retire()
+            del _engines[source]
+        return parts
 
 
 def _as_turn(message: BaseMessage) -> dict[str, str]:
@@ -101,7 +108,7 @@ def _as_turn(message: BaseMessage) -> dict[str, str]:
 
 
 class EmbeddedChat(BaseChatModel):
-    """A small model that runs in this process, on the CPU, with no key."""
+    """A small model that runs on this machine, with no key."""
 
     source: str
     max_tokens: int = 400
@@ -118,30 +125,25 @@ class EmbeddedChat(BaseChatModel):
         json_schema: dict[str, Any] | None = None,
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
-        runner = load_runner(self.source)
-        from mistralrs import ChatCompletionRequest
-
         grammar = json.dumps({**json_schema, "x-guidance": _COMPACT_JSON}) if json_schema else None
-        request = ChatCompletionRequest(
-            model="default",
-            messages=[_as_turn(message) for message in messages],
-            max_tokens=kwargs.get("max_tokens", self.max_tokens),
-            temperature=0,
-            stop_seqs=stop,
-            stream=True,
-            grammar=grammar,
-            grammar_type="json_schema" if grammar else None,
-        )
-        for part in runner.send_chat_completion_request(request):
-            choice = part.choices[0]
-            chunk = AIMessageChunk(content=choice.delta.content or "")
-            if choice.finish_reason:
-                chunk.response_metadata = {"finish_reason": choice.finish_reason}
-            if part.usage:
+        request = {
+            "messages": [_as_turn(message) for message in messages],
+            "max_tokens": kwargs.get("max_tokens", self.max_tokens),
+            "temperature": 0,
+            "stop_seqs": stop,
+            "grammar": grammar,
+            "grammar_type": "json_schema" if grammar else None,
+        }
+        for part in _ask(self.source, request, count_messages(messages)):
+            chunk = AIMessageChunk(content=part["text"] or "")
+            if part["finish"]:
+                chunk.response_metadata = {"finish_reason": part["finish"]}
+            if part["tokens"]:
+                read, written = part["tokens"]
                 chunk.usage_metadata = {
-                    "input_tokens": part.usage.prompt_tokens,
-                    "output_tokens": part.usage.completion_tokens,
-                    "total_tokens": part.usage.total_tokens,
+                    "input_tokens": read,
+                    "output_tokens": written,
+                    "total_tokens": read + written,
                 }
             yield ChatGenerationChunk(message=chunk)
 
