@@ -42,7 +42,7 @@ def recalled(chat, question):
 
 def test_a_line_is_found_by_meaning_and_shown_with_speaker_and_date(chat):
     chat.say("What is my dog's name?")
-    assert "2026-01-05\nuser: We adopted a beagle called Biscuit." in chat.model.last_prompt
+    assert "5 Jan 2026\nuser: We adopted a beagle called Biscuit." in chat.model.last_prompt
 
 
 def test_a_line_is_found_by_its_date(chat):

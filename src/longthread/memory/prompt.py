@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from longthread import prompts
 from longthread.errors import InputError
+from longthread.memory.dates import MONTHS
 from longthread.memory.messages import Line, group, is_complete, text_of
 from longthread.memory.summary import for_prompt
 from longthread.memory.tokens import count_message, count_messages, count_text, excerpt
@@ -36,18 +37,26 @@ def _data(lead: str, tag: str, text: str, close: str = "") -> list[BaseMessage]:
     return [HumanMessage(f"{lead}\n{quote(tag, text)}\n{close}".strip()), _ACK] if text else []
 
 
+def _heading(day: str, previous: str) -> str:
+    """`8 May 2023`, with the year only where it changes: every digit costs a token."""
+    if not day:
+        return "undated"
+    year = "" if day[:4] == previous[:4] else f" {day[:4]}"
+    return f"{int(day[8:])} {MONTHS[int(day[5:7]) - 1][:3].title()}{year}"
+
+
 def _recalled(lines: Sequence[Line]) -> list[BaseMessage]:
     rows, day = [], ""
     for line in lines:
         if line.day != day:
+            rows.append(_heading(line.day, day))
             day = line.day
-            rows.append(day or "undated")
         rows.append(spoken(line))
     return _data(prompts.RECALLED_LEAD, "recalled", "\n".join(rows), prompts.RECALLED_CLOSE)
 
 
 RECALL_FRAME = count_messages(_data(prompts.RECALLED_LEAD, "recalled", " ", prompts.RECALLED_CLOSE))
-DAY_FRAME = count_text("2000-01-01\n")
+DAY_FRAME, YEAR_FRAME = count_text("31 Dec\n"), count_text(" 2000")
 
 
 def standing(messages: Sequence[BaseMessage], budget: int) -> list[BaseMessage]:

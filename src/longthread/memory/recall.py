@@ -10,7 +10,7 @@ import numpy as np
 from longthread.memory import dates
 from longthread.memory.index import Index, Vectors, key
 from longthread.memory.messages import Line
-from longthread.memory.prompt import DAY_FRAME, RECALL_FRAME
+from longthread.memory.prompt import DAY_FRAME, RECALL_FRAME, YEAR_FRAME
 from longthread.memory.words import sentences, terms
 
 _ASKS = re.compile(
@@ -25,7 +25,7 @@ _POINTS_BACK = re.compile(
     re.IGNORECASE,
 )
 _MOST_TERMS = 24
-_STATEMENT_SHARE = 0.1  # of the room, for a message that asks nothing
+_STATEMENT_SHARE = 0.05  # of the room, for a message that asks nothing
 _RELATED = 0.25  # the cosine below which two texts have nothing to do with each other
 
 
@@ -124,12 +124,19 @@ def pack(index: Index, scores: Vectors, room: int) -> list[Line]:
     for at in sorted(best[scores[best] > 0].tolist(), key=lambda at: (-scores[at], -at)):
         line = index.lines[at]
         cost = int(index.features["tokens"][at]) + DAY_FRAME * (line.day not in days)
+        cost += YEAR_FRAME * (line.day[:4] not in days)
         if cost <= room and (line.text, line.day) not in texts:
             room -= cost
             chosen.append(at)
-            days.add(line.day)
+            days |= {line.day, line.day[:4]}
             texts.add((line.text, line.day))
     return [index.lines[at] for at in sorted(chosen)]
+
+
+def _is_about(index: Index, scores: Vectors, query: Query) -> bool:
+    """Whether the best line shares a good part of the message's words, and not just its mood."""
+    shared = query.weights.keys() & terms(index.lines[scores.argmax()].text)
+    return len(shared) >= len(query.weights) / 4
 
 
 def recall(
@@ -138,6 +145,8 @@ def recall(
     if not index.lines or room <= RECALL_FRAME:
         return []
     scores = rank(index, query, vector, today)
+    if query.share == _STATEMENT_SHARE and not _is_about(index, scores, query):
+        return []
     # Whatever the message, its one best line is worth its place.
-    best = int(index.features["tokens"][scores.argmax()]) + RECALL_FRAME + DAY_FRAME
+    best = int(index.features["tokens"][scores.argmax()]) + RECALL_FRAME + DAY_FRAME + YEAR_FRAME
     return pack(index, scores, min(room, max(best, int(room * query.share))))
