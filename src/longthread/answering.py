@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import date
-from functools import partial
+from uuid import uuid4
 
 from langchain_core.messages import BaseMessage
 
@@ -88,7 +88,7 @@ def find_trigger(state: ChatState, run: Run) -> str:
         after_turns=context.summarize_after_turns,
         keep=context.keep_last_k,
         budget=context.max_prompt_tokens,
-        embed=partial(embedder(), remember=True),
+        embed=lambda texts: embedder()(texts, remember=True),
     )
 
 
@@ -113,6 +113,8 @@ def respond(state: ChatState, run: Run) -> Steps[Update]:
             reply = yield Call(model, messages, {"run_name": "reply", "tags": ["longthread:reply"]})
         except Exception as error:
             raise ModelFailure(chat.explain(error, context.model, quote=not run.remote)) from None
+        if any(message.id == reply.id for message in state["messages"]):
+            reply.id = str(uuid4())  # or it would replace the earlier reply
         update = {"messages": [reply], **note_reply(reply, sizes, lines, run)}
         count += 1
     after: ChatState = {

@@ -2,9 +2,10 @@
 
 import os
 import re
-from typing import Annotated, Any, Self, get_args
+from typing import Annotated, Any, Self, cast, get_args
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.runnables import Runnable
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -27,8 +28,8 @@ EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
 
 
 def _model(value: object) -> str | BaseChatModel:
-    if isinstance(value, BaseChatModel):
-        return value
+    if isinstance(value, Runnable):  # a chat model, or one wrapped in retries or fallbacks
+        return cast(BaseChatModel, value)
     if isinstance(value, str) and re.fullmatch(r"[a-z_]+:[^\x00-\x1f]{1,300}", value):
         return value
     raise ValueError(f"write provider:model, such as {OPENAI_MODEL}, or local:<id or folder>")

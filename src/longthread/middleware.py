@@ -50,9 +50,10 @@ class LongthreadMiddleware(AgentMiddleware[AgentMemory, Any]):
     def __init__(self, **settings: Any) -> None:
         if own := {"model", "system_prompt"} & settings.keys():
             raise InputError(f"Give {' and '.join(sorted(own))} to create_agent.")
-        # The agent's model is not known yet, and its budget is not that of a local one.
+        # The agent's model is not known until it is called.
         self._settings = {"model": "agent:model", "system_prompt": "", **settings}
         self._context = Context(**self._settings)
+        self._settings["max_prompt_tokens"] = self._context.max_prompt_tokens
 
     def _run(self, runtime: Runtime[Any], model: BaseChatModel | None = None) -> Run:
         context = Context(**{**self._settings, "model": model}) if model else self._context

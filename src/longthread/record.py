@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice, takewhile
 from typing import Any, Self, cast
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
@@ -14,7 +14,6 @@ from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
 from longthread.folding import START
 from longthread.handoff import Ticket, write_ticket
-from longthread.intake import to_message
 from longthread.memory import summary
 from longthread.memory.messages import created_at, role_of, text_of
 from longthread.memory.tokens import count_message
@@ -85,7 +84,7 @@ class Record:
     """One thread, as of one checkpoint. Its methods block: from async code, use a thread."""
 
     def __init__(self, values: Mapping[str, Any], store: BaseStore, thread_id: str) -> None:
-        messages = [to_message(message) for message in values.get("messages", [])]
+        messages = convert_to_messages(values.get("messages", []))
         self._state = cast(ChatState, {**values, "messages": messages})
         self._archive = Archive(store, thread_id)
         self._head = self._archive.head(values.get("chapter"))

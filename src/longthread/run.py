@@ -30,8 +30,11 @@ _REMEMBERED = (
 
 def resolve(remembered: Mapping[str, Any] | None, given: Context | None, remote: bool) -> Context:
     """The run's own settings, over those that the thread remembers, over the defaults."""
-    own = {name: getattr(given, name) for name in given.model_fields_set} if given else {}
-    context = Context(**{**remembered, **own}) if remembered else given or Context()
+    context = given or Context()
+    if remembered:
+        # An empty context still has the environment's fields set.
+        own = context.model_fields_set if context != Context() else ()
+        context = Context(**{**remembered, **{name: getattr(context, name) for name in own}})
     if remote:
         check_remote(context.model)
         check_remote(context.summary_model)

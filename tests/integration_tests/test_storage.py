@@ -75,6 +75,17 @@ async def test_a_thread_that_another_process_holds_is_waited_for(database, monke
         assert len((await Thread(one, "busy").say("Hello."))["messages"]) == 2
 
 
+async def test_a_caller_can_edit_from_inside_its_own_stream(database):
+    async with databases.open_database() as saver:
+        thread = Thread(saver, "nested")
+        await thread.say("One.")
+        options = {"context": thread.context, "interrupt_before": ["summarize"]}
+        async for update in thread.graph.astream({"messages": "Two."}, thread.config, **options):
+            if "__interrupt__" in update:
+                await thread.graph.aupdate_state(thread.config, {"summary": "Typed."})
+        assert (await thread.graph.aget_state(thread.config)).values["summary"] == "Typed."
+
+
 async def test_deleting_a_thread_leaves_nothing_of_it(database, home):
     async with databases.open_database() as saver:
         gone, kept = Thread(saver, "gone", "ann"), Thread(saver, "gone-not", "ann")

@@ -314,7 +314,7 @@ def test_a_correction_and_a_pin_survive_ten_summaries():
     assert "\nFree *text*, as typed.  " in summary
     edits = [entry for entry in chat.record.audit() if entry["by"] == "person"]
     assert len(edits) == 1
-    assert "+ Never offer a voucher." in edits[0]["difference"]
+    assert "+ Pinned: Never offer a voucher." in edits[0]["difference"]
 
 
 def test_a_failed_reply_that_is_sent_again_counts_once(chat):

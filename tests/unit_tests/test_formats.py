@@ -48,7 +48,6 @@ def test_every_form_gives_the_same_messages(text):
         ),
         ('{"messages": [\n\n{"role": "user"}]}', "Line 3: the message has no content"),
         ('{"messages": []}\n{"messages": []}', "Line 2: a second conversation"),
-        ('{"id": 1, "role": "user", "content": "a"}\n' * 2, "Line 2: line 1 has the same id"),
         ("role,content\nuser,a\nuser,b,c", "Line 3: there are more cells"),
         ('role,content\nuser,"open\nuser,b', "Line 2: this is not CSV"),
         ("role,content,date\nuser,a,01/02/2026", "Line 2: .* --day-first"),
@@ -77,6 +76,10 @@ def test_hints_settle_what_is_ambiguous():
 def test_one_date_settles_the_order_for_the_file():
     messages = read("role,text,date,time\nuser,a,01.02.2026,9:30\nuser,b,13.02.2026,10:00")
     assert [created_at(m) for m in messages] == ["2026-02-01T09:30:00", "2026-02-13T10:00:00"]
+
+
+def test_a_repeated_id_replaces_nothing():
+    assert [m.id for m in read('{"id": 1, "role": "user", "content": "a"}\n' * 2)] == ["1", None]
 
 
 def test_other_encodings_are_refused():

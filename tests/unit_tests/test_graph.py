@@ -146,6 +146,18 @@ def test_every_customer_id_reaches_the_summary_of_a_silent_model(airline):
         assert [value for value in ticket["values"] if value not in summary] == []
 
 
+def test_replies_that_share_an_id_are_all_kept(chat):
+    chat.model.reply = lambda prompt: AIMessage(f"Re: {prompt[-1].text}", id="always-the-same")
+    chat.say("One.", "Two.")
+    assert chat.transcript == ["One.", "Re: One.", "Two.", "Re: Two."]
+
+
+def test_a_system_message_that_cannot_fit_does_not_block_the_thread(chat):
+    state = chat.run({"messages": [("system", "word " * 9000), ("user", "Hello.")]})
+    assert state["messages"][-1].text == "Understood."
+    assert state["messages"][-1].response_metadata["prompt_tokens"] <= 4000
+
+
 def test_names_with_spaces_are_sent_in_a_form_that_providers_accept(chat):
     chat.run({"messages": [HumanMessage("Hi", name="Mary Ann")]})
     assert chat.model.prompts[-1][-1].name == "Mary_Ann"

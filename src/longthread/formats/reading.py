@@ -101,16 +101,15 @@ def read_text(text: str, hints: Hints) -> list[BaseMessage]:
     orders = (shows_day_first(row.get("created_at")) for _, row in found)
     day_first = next((order for order in (hints.day_first, *orders) if order is not None), None)
     messages: list[BaseMessage] = []
-    seen: dict[str, int] = {}
+    seen: set[str | None] = set()
     for line, row in found:
         try:
             message = _message(row, cast, day_first)
         except (ValueError, RecursionError) as error:
             raise rows.problem(line, str(error).rstrip(".")) from None
         if message.id in seen:
-            raise rows.problem(line, f"line {seen[message.id]} has the same id")
-        if message.id:
-            seen[message.id] = line
+            message.id = None  # or it would replace the earlier message
+        seen.add(message.id)
         messages.append(message)
     return messages
 

@@ -145,7 +145,10 @@ def plan(
     tools: int = 0,
 ) -> Plan:
     """Share out the budget: instructions, the newest user message, the summary, then the past."""
-    system = [*instructions, *standing(messages, budget)]
+    allowed = max(
+        budget * 9 // 10 - count_messages(instructions) - tools - 2 * _SMALLEST, _SMALLEST
+    )
+    system = [*instructions, *_shrink(standing(messages, budget), allowed)]
     units = group([message for message in messages if message.type != "system"])
     asked = max((n for n, unit in enumerate(units) if unit[0].type == "human"), default=0)
     question, steps, past = units[asked : asked + 1], units[asked + 1 :], units[:asked]

@@ -20,6 +20,7 @@ CLOSED = "(closed) "
 EDITED = " (edited)"
 EARLIER = "Given earlier: "
 
+_CONDENSE_EVERY = 50
 _HEADING = re.compile(r"#{1,6} +(.*)")
 _CITATION = re.compile(r" \[(t\d{1,9}(?:, t\d{1,9})*)\]")
 _NAMES = {section.casefold(): section for section in SECTIONS}
@@ -105,7 +106,9 @@ def mark_edits(summary: str, committed: str) -> str:
 def merge(summary: str, changes: Iterable[Change], budget: int, given: Collection[str]) -> str:
     """Apply the changes, then condense. `given` holds the ids that the user gave."""
     rows = parse(summary)
-    for change in changes:
+    for number, change in enumerate(changes, 1):
+        if number % _CONDENSE_EVERY == 0:  # or a long import would take quadratic time
+            _condense(rows, budget, given)
         new = _bullet(change["section"], change["text"], change["turns"], change["closed"])
         old = next((r for r in rows if r.generated and r.text == change["replaces"]), None)
         rows = [row for row in rows if row is not old]
@@ -113,13 +116,14 @@ def merge(summary: str, changes: Iterable[Change], budget: int, given: Collectio
             r.text.casefold() == new.text.casefold() and r.closed == new.closed for r in rows
         ):
             _insert(rows, new)
-    if count_text(render(rows)) > budget:
-        _condense(rows, budget, given)
+    _condense(rows, budget, given)
     return render(rows)
 
 
 def _condense(rows: list[Row], budget: int, given: Collection[str]) -> None:
     """Drop closed items, then old ones, keeping their ids; open actions and deadlines go last."""
+    if count_text(render(rows)) <= budget:
+        return
     now = max((turn for row in rows if row.generated for turn in row.turns), default=0)
     earlier: dict[str, list[int]] = {}
     for row in [row for row in rows if row.generated and row.text.startswith(EARLIER)]:
@@ -170,6 +174,13 @@ def for_prompt(summary: str, budget: int) -> str:
 
 def difference(before: str, after: str) -> list[str]:
     """The lines that left, after `- `, and those that came, after `+ `."""
-    old, new = ([row.raw for row in parse(text) if row.text] for text in (before, after))
+    old, new = (
+        [
+            ("Pinned: " if r.section == "Pinned" else "") + r.raw.removeprefix("- ")
+            for r in rows
+            if r.text
+        ]
+        for rows in map(parse, (before, after))
+    )
     lines = list(difflib.unified_diff(old, new, n=0, lineterm=""))[2:]
-    return [f"{line[0]} {line[1:].removeprefix('- ')}" for line in lines if line[0] in "+-"]
+    return [f"{line[0]} {line[1:]}" for line in lines if line[0] in "+-"]

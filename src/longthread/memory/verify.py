@@ -21,6 +21,7 @@ _PENDING = re.compile(
     re.IGNORECASE,
 )
 _LABEL = re.compile(r"\b\w+ (?:ID|number|code|reference|address)\b", re.IGNORECASE)
+_MOST_COMPARED = 60
 _QUOTE_CHARACTERS = 120
 _MOST_RESTORED = 20  # from one message: the rest of a pasted table is left to recall
 
@@ -61,7 +62,8 @@ def _may_replace(old: str, new: Change, small: bool) -> bool:
 def _repeats(text: str, others: Sequence[str]) -> bool:
     """Whether an item already says all that `text` says."""
     words, negated = set(terms(text)), bool(_NEGATES.search(text))
-    return any(words <= set(terms(x)) and negated == bool(_NEGATES.search(x)) for x in others)
+    latest = others[-_MOST_COMPARED:]
+    return any(words <= set(terms(x)) and negated == bool(_NEGATES.search(x)) for x in latest)
 
 
 def _as_said(change: Change, lines: Sequence[Line]) -> Change:
@@ -160,7 +162,9 @@ def verify(
         old = change["replaces"]
         if change["closed"] and old not in items:
             tasks = [text for text, section in items.items() if section in OPEN_SECTIONS]
-            old = max(tasks, key=lambda text: overlap(text, change["text"]), default="")
+            old = max(
+                tasks[-_MOST_COMPARED:], key=lambda text: overlap(text, change["text"]), default=""
+            )
             old = old if overlap(old, change["text"]) >= 0.4 else ""
         if old not in items or not _may_replace(old, change, small):
             old = ""

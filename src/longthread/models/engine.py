@@ -58,7 +58,8 @@ class Engine:
 
     def ask(self, request: Json) -> Iterator[Json]:
         """Queue the request now. The result yields its parts, and cancels it if closed early."""
-        self._answers[number := next(self._ids)] = answers = queue.SimpleQueue()
+        answers: queue.SimpleQueue[Json] = queue.SimpleQueue()
+        self._answers[number := next(self._ids)] = answers
         self._send({"id": number, "request": request})
 
         def parts() -> Iterator[Json]:

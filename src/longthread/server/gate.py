@@ -35,7 +35,10 @@ def _refusal(scope: Scope) -> tuple[int, str] | None:
     name, origin = urlsplit(f"//{headers.get('host', '')}").hostname or "", headers.get("origin")
     own = urlsplit(os.getenv("LANGGRAPH_API_URL", "")).hostname
     if not is_loopback(name) and name != own:
-        return 403, "Without auth, this server answers only on localhost. Set LONGTHREAD_API_KEYS."
+        return (
+            403,
+            "Without auth, this server answers only at its own address. Set LONGTHREAD_API_KEYS.",
+        )
     allowed = json.loads(os.getenv("LANGGRAPH_HTTP", "{}")).get("cors", {}).get("allow_origins", [])
     if origin and origin not in allowed and origin.partition("://")[2] != headers["host"]:
         return 403, "This origin is not in http.cors.allow_origins in langgraph.json."

@@ -73,6 +73,7 @@ class _Advisory:
 
 
 _queues: WeakValueDictionary[tuple[Any, str], asyncio.Lock] = WeakValueDictionary()
+_holders: dict[tuple[Any, str], object] = {}
 
 
 def _lock_for(saver: Any, thread_id: str) -> _Lock | None:
@@ -86,9 +87,12 @@ def _lock_for(saver: Any, thread_id: str) -> _Lock | None:
 @asynccontextmanager
 async def one_writer(saver: Any, thread_id: str) -> AsyncIterator[None]:
     """Hold the thread, on Longthread's SQLite files or any pooled PostgreSQL checkpointer."""
+    key = (asyncio.get_running_loop(), thread_id)
     async with AsyncExitStack() as stack:
-        if lock := _lock_for(saver, thread_id):
-            queue = _queues.setdefault((asyncio.get_running_loop(), thread_id), asyncio.Lock())
+        # A caller may edit or resume from inside the loop that reads its own run.
+        nested = _holders.get(key) is asyncio.current_task()
+        if not nested and (lock := _lock_for(saver, thread_id)):
+            queue = _queues.setdefault(key, asyncio.Lock())
             try:
                 async with asyncio.timeout(limits.THREAD_WAIT_SECONDS):
                     await stack.enter_async_context(queue)
@@ -97,4 +101,6 @@ async def one_writer(saver: Any, thread_id: str) -> AsyncIterator[None]:
                         await asyncio.sleep(0.05)
             except TimeoutError:
                 raise InputError("Another run still holds this thread. Send this again.") from None
+            _holders[key] = asyncio.current_task()
+            stack.callback(_holders.pop, key)
         yield
