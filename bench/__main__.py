@@ -47,7 +47,7 @@ BENCHMARKS = {
         o.data, _model(o.model), o.systems, o.budget, o.messages, o.questions
     ),
     "desk": lambda o: desk.measure(o.data, _model(o.model), o.systems, o.tickets, o.bookings),
-    "tickets": lambda o: tickets.measure(o.data, o.url, 5),
+    "tickets": lambda o: tickets.measure(o.data, o.url),
     "load": lambda o: load.measure(o.conversations, o.turns, bare_turns=10),
 }
 

@@ -15,13 +15,13 @@ import numpy as np
 from langchain_core.messages import HumanMessage
 
 from bench import data
-from bench.ours import filler
 from longthread import Context, answering, builder
 from longthread.models.embeddings import embedder, forget_texts
 from longthread.run import Run
 from longthread.storage import sqlite
 from longthread.storage.archive import Archive
 from longthread.storage.indexes import index_of
+from tests.scripted import Scripted
 
 LONG = "00000000-0000-4000-8000-000000010000"
 WINDOW = 100
@@ -37,7 +37,7 @@ def _bytes(saver: Any) -> int:
 
 def _turns(saver: Any, thread_id: str, pairs: list[Any]) -> Iterator[float]:
     """Seconds for each turn, with any summary that it starts."""
-    graph, model = builder.compile(checkpointer=saver, store=saver.store), filler()
+    graph, model = builder.compile(checkpointer=saver, store=saver.store), Scripted()
     context = Context(model=model, max_prompt_tokens=2000)
     for asked, reply in cycle(pairs):
         model.reply = lambda _, reply=reply: reply.text
@@ -68,7 +68,7 @@ def _recalls(home: Path, questions: list[str]) -> dict[str, Any]:
         async with sqlite.connect(home) as saver:
             graph = builder.compile(checkpointer=saver, store=saver.store)
             state: Any = graph.get_state({"configurable": {"thread_id": LONG}}).values
-            context = Context(model=filler(), max_prompt_tokens=2000)
+            context = Context(model=Scripted(), max_prompt_tokens=2000)
             run, times = Run(context, Archive(saver.store, LONG), "local", False), []
             start = time.perf_counter()
             embedder()

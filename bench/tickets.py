@@ -11,7 +11,7 @@ from bench import data
 TURNS = 12
 
 
-def measure(folder: Path, url: str, count: int) -> list[dict[str, Any]]:
+def measure(folder: Path, url: str, which: slice = slice(5)) -> list[dict[str, Any]]:
     """A ticket that is too short goes on with turns from tickets that hold no id."""
     tickets = data.load(folder, "airline")
 
@@ -19,9 +19,11 @@ def measure(folder: Path, url: str, count: int) -> list[dict[str, Any]]:
         return [message.text for message in ticket["messages"] if message.type == "human"]
 
     spare = [text for ticket in tickets if not ticket["values"] for text in turns(ticket)]
-    with_id = [t for t in tickets if re.search(r"[a-z]+_[a-z]+_\d+", " ".join(turns(t)[:6]))]
+    # A bare "it's mia_li_3668" is a user ID only if the bot happens to have asked for one.
+    stated = re.compile(r"user ID(?: is|:) [a-z]+_[a-z]+_\d+", re.IGNORECASE)
+    with_id = [ticket for ticket in tickets if stated.search(" ".join(turns(ticket)[:6]))]
     client, results = get_sync_client(url=url, timeout=3600), []
-    for ticket in sorted(with_id, key=lambda ticket: -len(turns(ticket)))[:count]:
+    for ticket in sorted(with_id, key=lambda ticket: -len(turns(ticket)))[which]:
         thread = client.threads.create()["thread_id"]
         states: list[Any] = [
             client.runs.wait(

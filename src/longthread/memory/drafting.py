@@ -1,6 +1,7 @@
 """What the summary model is asked, in batches that fit, and how its answer is read."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -112,13 +113,15 @@ class Drafter:
 
 
 def _cite(text: str, lines: Sequence[Line]) -> list[int]:
-    """The turn that best matches the item, and those that hold its other values."""
+    """The turn that best matches the item, and those that hold its other values and names."""
     words = set(terms(text))
     best = max(lines, key=lambda line: len(words.intersection(terms(line.text))))
     turns = {best.turn}
-    for value in values.find(text):
-        if value.text not in best.text:
-            turns.update([line.turn for line in lines if value.text in line.text][:1])
+    names = re.findall(r"(?<=[a-z] )[A-Z][a-z]+", text)
+    for detail in [*(value.text for value in values.find(text)), *names]:
+        holding = [line.turn for line in lines if detail in line.text]
+        if turns.isdisjoint(holding):
+            turns.update(holding[:1])
     return sorted(turns)[:3]
 
 

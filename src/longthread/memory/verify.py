@@ -11,8 +11,8 @@ from longthread.memory.summary import OPEN_SECTIONS, Change, parse
 from longthread.memory.words import overlap, sentences, terms
 
 _CORRECTS = re.compile(
-    r"\b(?:actually|instead|i meant|make (?:that|it)|correction|typo|my mistake|it should be"
-    r"|sorry, (?:it|that)|change (?:it|that) to)\b",
+    r"\b(?:actually,|instead|i meant|make that|correction|typo|my mistake|it should be"
+    r"|sorry, (?:it|that)|change (?:it|that) to)|^(?:no, )?(?:actually|make it)\b",
     re.IGNORECASE,
 )
 _NEGATES = re.compile(r"\b(?:not?|never|without)\b|n['’]t", re.IGNORECASE)

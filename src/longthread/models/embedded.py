@@ -23,6 +23,7 @@ from longthread.errors import SetupError
 from longthread.memory.messages import role_of, text_of
 from longthread.memory.tokens import count_messages
 from longthread.models import engine
+from longthread.prompts import ACKNOWLEDGEMENT
 
 log = logging.getLogger(__name__)
 
@@ -100,11 +101,18 @@ def _ask(source: str, request: dict[str, Any], size: int) -> Iterator[dict[str, 
         return parts
 
 
-def _as_turn(message: BaseMessage) -> dict[str, str]:
-    role = role_of(message)
-    # The tokenizer would read a typed <|im_end|> as the end of the turn.
-    content = text_of(message).replace("<|", "<\u200b|")
-    return {"role": "user" if role == "tool" else role, "content": content}
+def _as_turns(messages: list[BaseMessage]) -> list[dict[str, str]]:
+    """Join each block of memory to the message after it. Apart, a small model refuses to use it."""
+    turns: list[dict[str, str]] = []
+    for message in messages:
+        role = "user" if message.type == "tool" else role_of(message)
+        # The tokenizer would read a typed <|im_end|> as the end of the turn.
+        content = text_of(message).replace("<|", "<\u200b|")
+        if turns and turns[-1]["role"] == role:
+            turns[-1]["content"] += f"\n\n{content}"
+        elif (role, content, message.id) != ("assistant", ACKNOWLEDGEMENT, None):
+            turns.append({"role": role, "content": content})
+    return turns
 
 
 class EmbeddedChat(BaseChatModel):
@@ -127,7 +135,7 @@ class EmbeddedChat(BaseChatModel):
     ) -> Iterator[ChatGenerationChunk]:
         grammar = json.dumps({**json_schema, "x-guidance": _COMPACT_JSON}) if json_schema else None
         request = {
-            "messages": [_as_turn(message) for message in messages],
+            "messages": _as_turns(messages),
             "max_tokens": kwargs.get("max_tokens", self.max_tokens),
             "temperature": 0,
             "stop_seqs": stop,

@@ -23,17 +23,34 @@ from longthread.errors import SetupError
 from longthread.storage.archive import FORMAT
 from longthread.storage.upkeep import Upkeep
 
+# Words that every checkpoint has. This is part of the stored format: never change it.
+_DICTIONARY = (
+    b"## Facts ## Decisions ## Action items ## Deadlines ## People and things The user "
+    b"input_tokens output_tokens total_tokens finish_reason model_name model_provider "
+    b"langchain_core.messages.human HumanMessage langchain_core.messages.ai AIMessage content "
+    b"additional_kwargs created_at response_metadata invalid_tool_calls usage_metadata lc_run-- "
+    b"model_validate_json channel_values channel_versions versions_seen updated_channels "
+    b"__input__ __start__ branch:to:recall branch:to:respond branch:to:summarize branch:to:verify "
+    b"branch:to:commit import_only summarize_now summary_error turn_count trigger chapter draft "
+    b"quiet_until settings prompt_tokens instructions recent recalled question budget speaker "
+    b"assistant 00000000000000000000000000000000"
+)
+
 
 class _Compressed(JsonPlusSerializer):
     """This checkpointer writes the whole state at every step, and most of it is repetition."""
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         kind, data = super().dumps_typed(obj)
-        return (f"{kind}+zlib", zlib.compress(data, 1)) if len(data) > 200 else (kind, data)
+        if len(data) < 100:
+            return kind, data
+        packer = zlib.compressobj(zdict=_DICTIONARY)
+        return f"{kind}+zlib", packer.compress(data) + packer.flush()
 
     def loads_typed(self, data: tuple[str, bytes]) -> Any:
         kind, packed, _ = data[0].partition("+zlib")
-        return super().loads_typed((kind, zlib.decompress(data[1]) if packed else data[1]))
+        raw = zlib.decompressobj(zdict=_DICTIONARY).decompress(data[1]) if packed else data[1]
+        return super().loads_typed((kind, raw))
 
 
 def _connect(path: Path, **options: Any) -> sqlite3.Connection:
@@ -73,6 +90,10 @@ class Saver(Upkeep, SqliteSaver):
         for part in (self, self.store):
             with part.lock:
                 part.conn.close()
+
+    def get_next_version(self, current: str | None, channel: None) -> str:
+        """Without the usual random suffix, which matters only where checkpoints share values."""
+        return super().get_next_version(current, channel).partition(".")[0]
 
     async def aget_tuple(self, *args: Any, **kwargs: Any) -> Any:
         return await asyncio.to_thread(self.get_tuple, *args, **kwargs)
