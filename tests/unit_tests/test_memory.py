@@ -122,6 +122,13 @@ def test_a_small_model_cannot_replace_an_unrelated_item():
     assert verify(proposed, old, said("Late."), small=True).changes[0]["replaces"] == ""
 
 
+def test_a_small_model_cannot_overwrite_an_id_that_nobody_corrected():
+    first = change("The reservation ID is ann_lee_4411.")
+    second = change("The reservation ID is QX81ZP.", 2, replaces=first["text"])
+    verdict = verify([first, second], "", said("I am ann_lee_4411.", "It is QX81ZP."), small=True)
+    assert "ann_lee_4411" in summary.merge("", verdict.changes, 500, ())
+
+
 def test_hundreds_of_summaries_keep_pins_actions_and_deadlines():
     first = [change("Call back.", 1, "Action items"), change("Due Friday.", 1, "Deadlines")]
     text = summary.pin(summary.merge("", first, 200, ()), "Is a minor.")

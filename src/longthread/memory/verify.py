@@ -52,11 +52,12 @@ def _around(sentence: str, word: str) -> str:
     return f"…{word}…" if values.Said([sentence]).lacks(quoted) else quoted
 
 
-def _may_replace(old: str, new: Change, small: bool) -> bool:
-    """Small models point at unrelated items. A real correction speaks of the same thing."""
+def _may_replace(old: str, new: Change, small: bool, corrected: bool) -> bool:
+    """Small models point at unrelated items. And an id goes only when another corrects it."""
     alike = not small or overlap(old, new["text"]) >= (0.25 if new["closed"] else 0.5)
-    loses_id = values.references(old) and not values.references(new["text"])
-    return alike and (new["closed"] or not loses_id)
+    before, after = set(values.references(old)), set(values.references(new["text"]))
+    swapped = bool(after - before) and (corrected or not small)
+    return alike and (before <= after or swapped or (new["closed"] and not small))
 
 
 def _repeats(text: str, others: Sequence[str]) -> bool:
@@ -153,6 +154,7 @@ def verify(
     typed = [row.text for row in rows if not row.generated]
     said = values.Said([*(row.text for row in rows), *(f"{x.speaker} {x.text}" for x in lines)])
     verdict, language = Verdict(), user_language(lines)
+    corrected = any(_CORRECTS.search(line.text[:600]) for line in lines if line.role == "user")
     for change in changes:
         if invented := said.lacks(change["text"]):
             names = ", ".join(value.text for value in invented)
@@ -166,7 +168,7 @@ def verify(
                 tasks[-_MOST_COMPARED:], key=lambda text: overlap(text, change["text"]), default=""
             )
             old = old if overlap(old, change["text"]) >= 0.4 else ""
-        if old not in items or not _may_replace(old, change, small):
+        if old not in items or not _may_replace(old, change, small, corrected):
             old = ""
         copied = change["text"] in items or (not old and _repeats(change["text"], [*items, *typed]))
         if copied and not change["closed"]:
