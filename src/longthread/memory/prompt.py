@@ -33,8 +33,8 @@ def spoken(line: Line) -> str:
     return f"{line.speaker}: " + "\n ".join(line.text.strip().splitlines())
 
 
-def _data(lead: str, tag: str, text: str) -> list[BaseMessage]:
-    return [HumanMessage(f"{lead}\n{quote(tag, text)}"), _ACK] if text else []
+def _data(lead: str, tag: str, text: str, close: str = "") -> list[BaseMessage]:
+    return [HumanMessage(f"{lead}\n{quote(tag, text)}\n{close}".strip()), _ACK] if text else []
 
 
 def _heading(day: str, previous: str) -> str:
@@ -52,10 +52,10 @@ def _recalled(lines: Sequence[Line]) -> list[BaseMessage]:
             rows.append(_heading(line.day, day))
             day = line.day
         rows.append(spoken(line))
-    return _data(prompts.RECALLED_LEAD, "recalled", "\n".join(rows))
+    return _data(prompts.RECALLED_LEAD, "recalled", "\n".join(rows), prompts.RECALLED_CLOSE)
 
 
-RECALL_FRAME = count_messages(_data(prompts.RECALLED_LEAD, "recalled", " "))
+RECALL_FRAME = count_messages(_data(prompts.RECALLED_LEAD, "recalled", " ", prompts.RECALLED_CLOSE))
 DAY_FRAME, YEAR_FRAME = count_text("31 Dec\n"), count_text(" 2000")
 
 

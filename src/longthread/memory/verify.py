@@ -154,7 +154,7 @@ def verify(
     typed = [row.text for row in rows if not row.generated]
     said = values.Said([*(row.text for row in rows), *(f"{x.speaker} {x.text}" for x in lines)])
     verdict, language = Verdict(), user_language(lines)
-    corrected = any(_CORRECTS.search(line.text[:600]) for line in lines if line.role == "user")
+    corrections = {x.turn for x in lines if x.role == "user" and _CORRECTS.search(x.text[:600])}
     for change in changes:
         if invented := said.lacks(change["text"]):
             names = ", ".join(value.text for value in invented)
@@ -168,6 +168,7 @@ def verify(
                 tasks[-_MOST_COMPARED:], key=lambda text: overlap(text, change["text"]), default=""
             )
             old = old if overlap(old, change["text"]) >= 0.4 else ""
+        corrected = not corrections.isdisjoint(change["turns"])
         if old not in items or not _may_replace(old, change, small, corrected):
             old = ""
         copied = change["text"] in items or (not old and _repeats(change["text"], [*items, *typed]))
