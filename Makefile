@@ -9,7 +9,7 @@ dev: .venv/.server
 	$(BIN)/langgraph dev --n-jobs-per-worker 10 $(ARGS)
 
 test: .venv/.test
-	$(BIN)/pytest --data $(DATA) $(ARGS)
+	$(BIN)/pytest --data=$(DATA) $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .
