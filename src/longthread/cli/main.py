@@ -1,5 +1,7 @@
 """The commands. Anything slow to import waits until a command needs it."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Awaitable, Callable
@@ -66,6 +68,9 @@ def main(context: click.Context, /, url: str | None, **options: Any) -> None:
     from dotenv import load_dotenv
 
     load_dotenv(".env")
+    # Start-up is mostly imports, which make many objects and no garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     context.obj = url
