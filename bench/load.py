@@ -57,8 +57,10 @@ def _check(server: Any, done: list[Any]) -> dict[str, int]:
     for number, (thread, sent, _, _) in enumerate(done):
         expected = [x for text, ok in sent for x in [text, f"You said: {text}"][: 1 + ok]]
         stored = server.transcript(thread, KEY)
-        found["threads that differ"] += stored != expected
         found["lost"] += len(set(expected) - set(stored))
+        found["duplicated"] += len(stored) - len(set(stored))
+        found["threads out of order"] += [text for text in stored if text in expected] != expected
+        found["replies stored but not streamed"] += len(set(stored) - set(expected))
         items = server.get(f"/{thread}/memory", KEY).json()["items"]
         texts = [*stored, *(item["text"] for item in items if "Conversation" in item["text"])]
         found["foreign"] += sum(f"Conversation {number} " not in text for text in texts)
