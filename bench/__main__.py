@@ -48,7 +48,7 @@ BENCHMARKS = {
     ),
     "desk": lambda o: desk.measure(o.data, _model(o.model), o.systems, o.tickets, o.bookings),
     "tickets": lambda o: tickets.measure(o.data, o.url),
-    "load": lambda o: load.measure(o.conversations, o.turns, bare_turns=10),
+    "load": lambda o: load.measure(o.conversations, o.turns, bare_turns=5),
 }
 
 
