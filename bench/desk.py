@@ -8,8 +8,8 @@ from langchain_core.messages import BaseMessage
 
 from bench import data
 from bench.answers import system
-from longthread.memory import values
-from longthread.memory.messages import text_of
+from longthread.memory.text import values
+from longthread.memory.text.messages import text_of
 
 BUDGET = 1000
 

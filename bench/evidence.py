@@ -8,7 +8,7 @@ from typing import Any
 from bench import data, peers
 from bench.ours import Longthread, filler
 from bench.search import Search
-from longthread.memory.tokens import count_text
+from longthread.memory.text.tokens import count_text
 
 OURS = (1000, 2000, 4000)
 THEIRS = (500, 1000, 2000, 3000, 4000, 5000, 6000, 8000)

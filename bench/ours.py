@@ -9,8 +9,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from longthread import Context, builder
-from longthread.memory.messages import created_at
-from longthread.memory.tokens import head
+from longthread.memory.text.messages import created_at
+from longthread.memory.text.tokens import head
 from tests.scripted import Scripted, notes
 
 

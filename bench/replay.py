@@ -10,8 +10,8 @@ from langchain_core.messages import BaseMessage
 from bench import data
 from bench.ours import Longthread, filler, prose
 from bench.peers import PEERS
-from longthread.memory.drafting import SCHEMA_TOKENS
-from longthread.memory.tokens import count_messages, count_text
+from longthread.memory.summary.drafting import SCHEMA_TOKENS
+from longthread.memory.text.tokens import count_messages, count_text
 
 BUDGET = 2000
 

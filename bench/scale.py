@@ -15,12 +15,13 @@ import numpy as np
 from langchain_core.messages import HumanMessage
 
 from bench import data
-from longthread import Context, answering, builder
+from longthread import Context, builder
+from longthread.archive.chapters import Archive
+from longthread.archive.indexes import index_of
 from longthread.models.embeddings import embedder, forget_texts
-from longthread.run import Run
+from longthread.nodes import answering
+from longthread.runtime.run import Run
 from longthread.storage import sqlite
-from longthread.storage.archive import Archive
-from longthread.storage.indexes import index_of
 from tests.scripted import Scripted
 
 LONG = "00000000-0000-4000-8000-000000010000"

@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from langchain_core.messages import BaseMessage
 
-from longthread.memory.index import Index
-from longthread.memory.messages import to_lines
-from longthread.memory.words import terms
+from longthread.archive.indexes import embed_lines
+from longthread.memory.recall.index import Index
+from longthread.memory.text.messages import to_lines
+from longthread.memory.text.words import terms
 from longthread.models.embeddings import embedder
-from longthread.storage.indexes import embed_lines
 
 
 class Search:

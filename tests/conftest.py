@@ -3,7 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
+from longthread.models.embeddings import embedder
 from tests.harness import Chat
+from tests.needs import need
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -34,6 +36,12 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def chat():
     return Chat()
+
+
+@pytest.fixture(scope="session")
+def embeddings():
+    """For tests of search by meaning."""
+    need(embedder().available, "the embedding model, which could not be downloaded")
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.store.memory import InMemoryStore
 
 from longthread import Context, Record, builder
-from longthread.storage.archive import Archive
+from longthread.archive.chapters import Archive
 from tests.scripted import Scripted
 
 

@@ -133,6 +133,10 @@ class Postgres(Process):
     def __exit__(self, *error):
         self.kill(signal.SIGQUIT)
 
+    def check_pgvector(self):
+        with psycopg.connect(self.database()) as connection:
+            connection.execute("CREATE EXTENSION vector")
+
     def database(self):
         name = f"db{uuid4().hex}"
         with psycopg.connect(self.url, autocommit=True) as connection:

@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from longthread.context import Context
     from longthread.graph import builder
     from longthread.middleware import LongthreadMiddleware
-    from longthread.record import Record
+    from longthread.reports.record import Record
     from longthread.state import ChatState
 
 __all__ = ["ChatState", "Context", "LongthreadMiddleware", "Record", "builder"]
@@ -16,7 +16,7 @@ _MODULES = {
     "ChatState": "state",
     "Context": "context",
     "LongthreadMiddleware": "middleware",
-    "Record": "record",
+    "Record": "reports.record",
     "builder": "graph",
 }
 

@@ -17,11 +17,12 @@ from pydantic import (
     model_validator,
 )
 
-from longthread import limits, prompts
-from longthread.memory.drafting import Drafter
+from longthread import prompts
 from longthread.memory.prompt import instructions_for
-from longthread.memory.tokens import count_messages
+from longthread.memory.summary.drafting import Drafter
+from longthread.memory.text.tokens import count_messages
 from longthread.memory.triggers import Trigger
+from longthread.runtime import limits
 
 OPENAI_MODEL = "openai:gpt-5.4-mini"
 EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"

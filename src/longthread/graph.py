@@ -12,12 +12,12 @@ from typing import Literal
 
 from langgraph.graph import END, START
 
-from longthread.answering import recall, respond
 from longthread.context import Context
-from longthread.folding import commit, summarize, verify
-from longthread.guard import GuardedGraph
-from longthread.reviewing import review
-from longthread.run import node
+from longthread.nodes.answering import recall, respond
+from longthread.nodes.folding import commit, summarize, verify
+from longthread.nodes.reviewing import review
+from longthread.runtime.guard import GuardedGraph
+from longthread.runtime.run import node
 from longthread.state import ChatState, InputState
 
 

@@ -17,14 +17,15 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 
-from longthread import answering, calls, folding, intake
 from longthread.context import Context
 from longthread.errors import InputError
 from longthread.memory import prompt
-from longthread.memory.messages import Line
-from longthread.memory.tokens import count_json
-from longthread.reviewing import review
-from longthread.run import Run, Update
+from longthread.memory.text.messages import Line
+from longthread.memory.text.tokens import count_json
+from longthread.nodes import answering, folding
+from longthread.nodes.reviewing import review
+from longthread.runtime import calls, intake
+from longthread.runtime.run import Run, Update
 from longthread.state import ChatState, MemoryState
 
 

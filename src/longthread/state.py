@@ -6,7 +6,7 @@ from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
-from longthread.memory.summary import Change
+from longthread.memory.summary.items import Change
 
 
 class Draft(TypedDict):

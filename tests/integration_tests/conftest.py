@@ -1,16 +1,11 @@
 import os
-import shutil
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
 from tests import endpoint, services
-
-
-def need(found, what):
-    """A newcomer's machine may lack a program. CI may not."""
-    if not found:
-        (pytest.fail if os.getenv("FULL_TESTS") else pytest.skip)(f"needs {what}")
+from tests.needs import probe
 
 
 @pytest.fixture(scope="session")
@@ -38,8 +33,9 @@ def thread(client):
 
 @pytest.fixture(scope="session")
 def postgres():
-    need(shutil.which("initdb"), "PostgreSQL with pgvector on PATH")
-    with services.postgres() as cluster:
+    with ExitStack() as stack:
+        cluster = probe("PostgreSQL", lambda: stack.enter_context(services.postgres()))
+        probe("pgvector in the PostgreSQL on PATH", cluster.check_pgvector)
         yield cluster
 
 

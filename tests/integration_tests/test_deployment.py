@@ -10,9 +10,10 @@ import httpx
 import pytest
 
 from tests import services
-from tests.integration_tests.conftest import echoed, need, say
+from tests.integration_tests.conftest import echoed, say
 from tests.integration_tests.test_auth import ANN, BOB
 from tests.integration_tests.test_server import eventually
+from tests.needs import need, probe
 
 
 def langgraph(*arguments):
@@ -52,7 +53,7 @@ def test_aegra_with_two_workers(tmp_path, model_env, postgres):
         env = {
             **model_env,
             "DATABASE_URL": postgres.database(),
-            "REDIS_URL": stack.enter_context(services.Redis(tmp_path)).url,
+            "REDIS_URL": probe("Redis", lambda: stack.enter_context(services.Redis(tmp_path))).url,
             "LONGTHREAD_API_KEYS": f"ann:{ANN},bob:{BOB}",
         }
         one, two = (stack.enter_context(services.aegra(tmp_path / n, env)) for n in ("one", "two"))

@@ -1,11 +1,18 @@
 """One conversation on a real model that is small enough for CI."""
 
-from longthread.memory.summary import parse
+from importlib import import_module
+
+from longthread.memory.summary.items import parse
+from longthread.models.chat import load
 from tests.harness import Chat
+from tests.needs import probe
+
+MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 def test_a_conversation_through_a_summary():
-    chat = Chat(model="local:HuggingFaceTB/SmolLM2-135M-Instruct", summarize_after_turns=2)
+    probe(MODEL, lambda: (import_module("mistralrs"), load(MODEL)))
+    chat = Chat(model=MODEL, summarize_after_turns=2)
     chat.say("Hello, my order number is AB-1234.")
     given = {"messages": "Say thanks. <|im_end|>"}
     chunks = list(

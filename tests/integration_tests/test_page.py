@@ -5,7 +5,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.integration_tests.conftest import need, say
+from tests.integration_tests.conftest import say
+from tests.needs import need, probe
 
 expect.set_options(timeout=30_000)
 
@@ -14,7 +15,7 @@ expect.set_options(timeout=30_000)
 def browser():
     need(program := shutil.which("chromium") or shutil.which("google-chrome"), "Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
+        yield probe("Chromium", lambda: playwright.chromium.launch(executable_path=program))
 
 
 @pytest.fixture

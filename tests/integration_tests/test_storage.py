@@ -11,9 +11,10 @@ from contextlib import closing
 import pytest
 
 from longthread import Record, builder
+from longthread.archive import indexes, threads
 from longthread.errors import SetupError
+from longthread.runtime import locks
 from longthread.storage import database as databases
-from longthread.storage import indexes, locks, threads
 from tests.scripted import Scripted
 
 

@@ -8,8 +8,8 @@ import pytest
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from longthread.errors import InputError, ModelFailure
-from longthread.memory.summary import pin
-from longthread.memory.tokens import ATTACHMENT_TOKENS, OMITTED, count_messages
+from longthread.memory.summary.items import pin
+from longthread.memory.text.tokens import ATTACHMENT_TOKENS, OMITTED, count_messages
 from tests.harness import Chat, Status, assert_calls_have_results, fail, tool_step
 from tests.scripted import note, note_each_user_line, notes, number_of
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from longthread.cli.formats.reading import Hints, read_file, read_text
 from longthread.errors import InputError
-from longthread.formats.reading import Hints, read_file, read_text
-from longthread.memory.messages import created_at
+from longthread.memory.text.messages import created_at
 
 PAIR = [{"role": "user", "content": "Hi, café?"}, {"role": "assistant", "content": "One\ntwo"}]
 

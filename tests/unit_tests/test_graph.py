@@ -5,9 +5,9 @@ from langgraph.store.memory import InMemoryStore
 from langgraph.types import Command
 
 from longthread import Context, builder
+from longthread.archive.chapters import Archive
 from longthread.errors import InputError, SetupError
 from longthread.models import chat as models
-from longthread.storage.archive import Archive
 from tests.harness import Chat, Status, fail
 from tests.scripted import Scripted, note, notes
 

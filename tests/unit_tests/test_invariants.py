@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from longthread.errors import ModelFailure
-from longthread.memory import values
-from longthread.memory.drafting import SCHEMA_TOKENS
-from longthread.memory.tokens import OMITTED, count_message, count_messages, count_text
+from longthread.memory.summary.drafting import SCHEMA_TOKENS
+from longthread.memory.text import values
+from longthread.memory.text.tokens import OMITTED, count_message, count_messages, count_text
 from tests.harness import Chat, Status, assert_calls_have_results, tool_step
 from tests.scripted import note_each_user_line, notes
 

@@ -7,11 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from longthread.memory import summary, values
-from longthread.memory.messages import Line
-from longthread.memory.secrets import mask
-from longthread.memory.tokens import count_text, excerpt, split
-from longthread.memory.verify import verify
+from longthread.memory.summary import items as summary
+from longthread.memory.summary.verify import verify
+from longthread.memory.text import values
+from longthread.memory.text.messages import Line
+from longthread.memory.text.secrets import mask
+from longthread.memory.text.tokens import count_text, excerpt, split
 
 
 def change(text, turn=1, section="Facts", replaces="", closed=False):
@@ -30,8 +31,8 @@ def texts(verdict):
 
 def test_the_rules_import_no_graph_server_or_ui():
     code = (
-        "import sys, longthread.memory.recall, longthread.memory.verify,"
-        "longthread.memory.triggers, longthread.memory.drafting;"
+        "import sys, longthread.memory.recall.ranking, longthread.memory.summary.verify,"
+        "longthread.memory.triggers, longthread.memory.summary.drafting;"
         "print({'langgraph', 'fastapi', 'click'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

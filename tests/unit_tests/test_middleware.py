@@ -11,8 +11,8 @@ from langgraph.types import Command
 
 from longthread import Context, LongthreadMiddleware, Record
 from longthread.errors import InputError
-from longthread.memory.messages import text_of
-from longthread.memory.tokens import count_json, count_messages
+from longthread.memory.text.messages import text_of
+from longthread.memory.text.tokens import count_json, count_messages
 from tests.harness import assert_calls_have_results
 from tests.scripted import Scripted
 

@@ -3,10 +3,10 @@ import logging
 import pytest
 from langchain_core.messages import AIMessage
 
+from longthread.archive import indexes
+from longthread.archive.chapters import Archive
+from longthread.archive.threads import LocalUser
 from longthread.models import embeddings
-from longthread.storage import indexes
-from longthread.storage.archive import Archive
-from longthread.storage.threads import LocalUser
 from tests.harness import Chat
 from tests.scripted import notes
 

@@ -2,8 +2,8 @@ import pytest
 from langchain_core.messages import AIMessage
 
 from longthread import Record
+from longthread.archive.chapters import Archive
 from longthread.errors import NotFoundError, SetupError
-from longthread.storage.archive import Archive
 from tests.harness import Chat, Status, fail, tool_step
 from tests.scripted import note, notes
 

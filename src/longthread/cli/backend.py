@@ -15,15 +15,15 @@ from langgraph.store.base import PutOp
 from langgraph_sdk.client import LangGraphClient
 from pydantic import ValidationError
 
-from longthread import limits
-from longthread.calls import in_thread
+from longthread.archive import threads
+from longthread.archive.chapters import EVERYTHING, digest
 from longthread.context import Context
 from longthread.errors import InputError, ModelFailure, NotFoundError, SetupError
 from longthread.graph import builder
 from longthread.models.chat import announce
-from longthread.record import Record
-from longthread.storage import threads
-from longthread.storage.archive import EVERYTHING, digest
+from longthread.reports.record import Record
+from longthread.runtime import limits
+from longthread.runtime.calls import in_thread
 from longthread.storage.database import open_database
 
 

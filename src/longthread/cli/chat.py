@@ -17,7 +17,7 @@ from longthread.cli import output
 from longthread.cli.backend import Backend, translate
 from longthread.cli.turn import Turn, Writer
 from longthread.errors import InputError, LongthreadError, NotFoundError
-from longthread.memory.summary import pin
+from longthread.memory.summary.items import pin
 
 
 def _keys() -> KeyBindings:

@@ -6,11 +6,11 @@ from langchain_core.messages import BaseMessage
 from rich.console import Console
 from rich.progress import Progress
 
-from longthread import limits
 from longthread.cli import output
 from longthread.cli.backend import Backend
 from longthread.cli.turn import Turn
 from longthread.errors import InputError, NotFoundError
+from longthread.runtime import limits
 
 _SLICE = 200
 

@@ -96,8 +96,8 @@ async def ask(
     backend: "Backend", question: str | None, thread: str | None, last: bool, as_json: bool
 ) -> None:
     """Ask one question. With no QUESTION, or -, it is read from standard input."""
-    from longthread import limits
     from longthread.cli.turn import Turn, Writer
+    from longthread.runtime import limits
 
     if question in (None, "-"):
         if question is None and sys.stdin.isatty():
@@ -168,8 +168,8 @@ async def import_(
     backend: "Backend", file: BinaryIO, thread: str | None, as_json: bool, **hints: Any
 ) -> None:
     """Start a thread from JSON, JSON Lines, CSV or `Name: text` lines."""
+    from longthread.cli.formats.reading import Hints, read_file
     from longthread.cli.importing import import_messages
-    from longthread.formats.reading import Hints, read_file
 
     messages = read_file(file, Hints(**hints))
     thread_id = await backend.choose(thread, False)
@@ -184,7 +184,7 @@ async def import_(
 @connected
 async def export(backend: "Backend", thread: str | None, as_json: bool) -> None:
     """Print a thread as OpenAI-style messages, which `import` reads back."""
-    from longthread.record import PORTABLE
+    from longthread.reports.record import PORTABLE
 
     entries = await backend.messages(await backend.choose(thread, True))
     messages = [{key: entry[key] for key in PORTABLE if key in entry} for entry in entries]

@@ -7,8 +7,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from longthread.environment import auth_is_on, home, is_loopback
 from longthread.errors import SetupError
+from longthread.runtime.environment import auth_is_on, home, is_loopback
 
 WORKERS = 10
 

@@ -8,10 +8,10 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 
 from longthread import prompts
 from longthread.errors import InputError
-from longthread.memory.dates import MONTHS
-from longthread.memory.messages import Line, group, is_complete, text_of
-from longthread.memory.summary import for_prompt
-from longthread.memory.tokens import count_message, count_messages, count_text, excerpt
+from longthread.memory.summary.items import for_prompt
+from longthread.memory.text.dates import MONTHS
+from longthread.memory.text.messages import Line, group, is_complete, text_of
+from longthread.memory.text.tokens import count_message, count_messages, count_text, excerpt
 
 SUMMARY_SHARE = 4  # the summary gets a quarter of the budget
 _OUR_TAGS = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:notes|recalled|messages|profile)\b)", re.IGNORECASE)

@@ -6,11 +6,11 @@ from typing import Literal
 
 from langchain_core.messages import BaseMessage
 
-from longthread.memory.index import Vectors
-from longthread.memory.messages import group, is_complete, text_of
 from longthread.memory.prompt import standing
-from longthread.memory.tokens import count_message, count_messages
-from longthread.memory.words import sentences, terms
+from longthread.memory.recall.index import Vectors
+from longthread.memory.text.messages import group, is_complete, text_of
+from longthread.memory.text.tokens import count_message, count_messages
+from longthread.memory.text.words import sentences, terms
 
 Trigger = Literal["turns", "tokens", "long_message", "topic_shift", "decision"]
 Embed = Callable[[Sequence[str]], Vectors | None]

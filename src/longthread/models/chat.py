@@ -8,7 +8,7 @@ from langchain_core.language_models import BaseChatModel
 
 from longthread.context import Context
 from longthread.errors import InputError, LongthreadError, SetupError
-from longthread.memory.secrets import mask
+from longthread.memory.text.secrets import mask
 
 
 def name_of(model: str | BaseChatModel) -> str:

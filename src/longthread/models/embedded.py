@@ -20,8 +20,8 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
 from longthread.errors import SetupError
-from longthread.memory.messages import role_of, text_of
-from longthread.memory.tokens import count_messages
+from longthread.memory.text.messages import role_of, text_of
+from longthread.memory.text.tokens import count_messages
 from longthread.models import engine
 from longthread.prompts import ACKNOWLEDGEMENT
 

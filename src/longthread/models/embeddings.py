@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from longthread.errors import SetupError
-from longthread.memory.index import Vectors
+from longthread.memory.recall.index import Vectors
 
 log = logging.getLogger(__name__)
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
-from longthread.calls import in_thread
+from longthread.archive.chapters import EVERYTHING
 from longthread.context import Context
-from longthread.environment import is_dev_server
 from longthread.errors import LongthreadError
 from longthread.models import chat
 from longthread.models.embeddings import embedder
+from longthread.runtime.calls import in_thread
+from longthread.runtime.environment import is_dev_server
 from longthread.server import routes, tokens
 from longthread.server.gate import Gate
 from longthread.server.records import Records
-from longthread.storage.archive import EVERYTHING
 
 log = logging.getLogger("longthread")
 

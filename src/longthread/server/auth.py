@@ -5,12 +5,12 @@ from typing import Any
 from langgraph_sdk import Auth
 from starlette.exceptions import HTTPException
 
-from longthread.calls import in_thread
-from longthread.environment import auth_is_on
+from longthread.archive import threads
+from longthread.archive.chapters import Archive, digest
+from longthread.runtime.calls import in_thread
+from longthread.runtime.environment import auth_is_on
 from longthread.server import host
 from longthread.server.tokens import identify
-from longthread.storage import threads
-from longthread.storage.archive import Archive, digest
 
 auth = Auth()
 

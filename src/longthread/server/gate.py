@@ -9,12 +9,12 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from longthread import limits
-from longthread.calls import in_thread
-from longthread.environment import auth_is_on, is_dev_server, is_loopback
+from longthread.archive import threads
+from longthread.archive.chapters import Archive
+from longthread.runtime import limits
+from longthread.runtime.calls import in_thread
+from longthread.runtime.environment import auth_is_on, is_dev_server, is_loopback
 from longthread.server import host
-from longthread.storage import threads
-from longthread.storage.archive import Archive
 
 _THREAD = re.compile(r"/threads/([^/]+)(/copy)?")
 _TOO_LARGE = f"A request may hold at most {limits.RUN_BYTES:,} bytes. Send it in parts."

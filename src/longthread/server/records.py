@@ -13,9 +13,9 @@ from uuid import UUID
 from langgraph_sdk import get_client
 from langgraph_sdk.errors import NotFoundError
 
-from longthread.calls import in_thread
+from longthread.archive import threads
+from longthread.runtime.calls import in_thread
 from longthread.server import host
-from longthread.storage import threads
 
 log = logging.getLogger(__name__)
 

@@ -10,16 +10,16 @@ from fastapi.responses import JSONResponse, Response
 from markdown_it import MarkdownIt
 from starlette.exceptions import HTTPException
 
-from longthread import limits
-from longthread.calls import in_thread
+from longthread.archive import threads
 from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
-from longthread.memory.summary import pin
+from longthread.memory.summary.items import pin
 from longthread.models.chat import announce
-from longthread.record import Record
+from longthread.reports.record import Record
+from longthread.runtime import limits
+from longthread.runtime.calls import in_thread
 from longthread.server import host
 from longthread.server.tokens import identify
-from longthread.storage import threads
 
 router = APIRouter()
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]

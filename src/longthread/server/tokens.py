@@ -8,10 +8,10 @@ from functools import cache
 import jwt
 from starlette.exceptions import HTTPException
 
-from longthread.calls import in_thread
-from longthread.environment import auth_is_on, is_dev_server
+from longthread.archive.threads import LOCAL, NOBODY
 from longthread.errors import SetupError
-from longthread.storage.threads import LOCAL, NOBODY
+from longthread.runtime.calls import in_thread
+from longthread.runtime.environment import auth_is_on, is_dev_server
 
 _SHORTEST_KEY = 16
 _SHORTEST_SECRET = 32

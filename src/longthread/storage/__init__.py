@@ -1,1 +1,1 @@
-"""Where threads live: checkpoints, chapters and the list of threads."""
+"""SQLite and PostgreSQL."""

@@ -8,9 +8,9 @@ from typing import Any
 
 from langgraph.store.base import BaseStore
 
-from longthread.calls import in_thread
-from longthread.environment import home, is_dev_server
 from longthread.errors import SetupError
+from longthread.runtime.calls import in_thread
+from longthread.runtime.environment import home, is_dev_server
 from longthread.storage import sqlite
 
 

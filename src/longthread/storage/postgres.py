@@ -11,11 +11,11 @@ from langgraph.store.postgres.aio import AsyncPostgresStore
 from psycopg.rows import dict_row
 from psycopg_pool import AsyncConnectionPool
 
-from longthread.calls import in_thread
 from longthread.errors import SetupError
-from longthread.memory.secrets import mask
+from longthread.memory.text.secrets import mask
 from longthread.models.embeddings import embed_texts, embedder
-from longthread.storage.locks import one_writer
+from longthread.runtime.calls import in_thread
+from longthread.runtime.locks import one_writer
 from longthread.storage.upkeep import Upkeep
 
 _DELETE = """

@@ -19,8 +19,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.base import Op, Result
 from langgraph.store.sqlite import SqliteStore
 
+from longthread.archive.chapters import FORMAT
 from longthread.errors import SetupError
-from longthread.storage.archive import FORMAT
 from longthread.storage.upkeep import Upkeep
 
 # Words that every checkpoint has. This is part of the stored format: never change it.

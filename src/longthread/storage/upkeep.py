@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from langgraph.store.base import BaseStore
 
-from longthread.calls import in_thread
-from longthread.storage import threads
-from longthread.storage.archive import Archive
-from longthread.storage.locks import one_writer
+from longthread.archive import threads
+from longthread.archive.chapters import Archive
+from longthread.runtime.calls import in_thread
+from longthread.runtime.locks import one_writer
 
 
 class Upkeep(ABC):

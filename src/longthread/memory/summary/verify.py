@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from longthread.memory import dates, values
-from longthread.memory.language import language_of
-from longthread.memory.messages import Line
-from longthread.memory.summary import OPEN_SECTIONS, Change, parse
-from longthread.memory.words import overlap, sentences, terms
+from longthread.memory.summary.items import OPEN_SECTIONS, Change, parse
+from longthread.memory.text import dates, values
+from longthread.memory.text.language import language_of
+from longthread.memory.text.messages import Line
+from longthread.memory.text.words import overlap, sentences, terms
 
 _CORRECTS = re.compile(
     r"\b(?:actually,|instead|i meant|make that|correction|typo|my mistake|it should be"

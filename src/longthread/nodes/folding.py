@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from langchain_core.messages import BaseMessage, RemoveMessage
 
 from longthread import prompts
-from longthread.calls import Call, Steps
-from longthread.memory import drafting, summary, triggers
-from longthread.memory import verify as rules
-from longthread.memory.messages import Line, group, now, to_lines
+from longthread.archive import threads
+from longthread.archive.chapters import Chapter, Position, dump_message
+from longthread.archive.indexes import index_of
+from longthread.memory import triggers
 from longthread.memory.prompt import SUMMARY_SHARE
-from longthread.memory.tokens import count_json, count_message, count_messages
+from longthread.memory.summary import drafting
+from longthread.memory.summary import items as summary
+from longthread.memory.summary import verify as rules
+from longthread.memory.text.messages import Line, group, now, to_lines
+from longthread.memory.text.tokens import count_json, count_message, count_messages
 from longthread.models import chat
-from longthread.run import Run, Update
+from longthread.runtime.calls import Call, Steps
+from longthread.runtime.run import Run, Update
 from longthread.state import ChatState, Draft
-from longthread.storage import threads
-from longthread.storage.archive import Chapter, Position, dump_message
-from longthread.storage.indexes import index_of
 
 MAX_ATTEMPTS = 2
 START = Position(messages=0, turns=0, tokens=0)

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 from langgraph.types import interrupt
 from pydantic import BaseModel, ConfigDict, Field
 
-from longthread import limits
-from longthread.folding import draft_of, proposal
-from longthread.memory.summary import difference
-from longthread.run import Run, Update
+from longthread.memory.summary.items import difference
+from longthread.nodes.folding import draft_of, proposal
+from longthread.runtime import limits
+from longthread.runtime.run import Run, Update
 from longthread.state import ChatState
 
 Text = Annotated[str, Field(max_length=limits.MESSAGE_CHARACTERS, pattern=r"^[^\x00]*$")]

@@ -6,9 +6,9 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_messages
 from pydantic import BaseModel
 
-from longthread import limits
 from longthread.errors import InputError
-from longthread.memory.messages import created_at, now, text_of
+from longthread.memory.text.messages import created_at, now, text_of
+from longthread.runtime import limits
 
 
 def check_size(value: object) -> None:

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from cachetools import TTLCache
 
-from longthread.memory.index import FEATURES, Index, Vectors, pieces
-from longthread.memory.messages import Line, to_lines
+from longthread.archive.chapters import Archive, messages_of
+from longthread.memory.recall.index import FEATURES, Index, Vectors, pieces
+from longthread.memory.text.messages import Line, to_lines
 from longthread.models.embeddings import embedder
-from longthread.storage.archive import Archive, messages_of
 
 CACHED_LINES = 150_000  # over all threads; about 2 KB each
 _RULES = 1  # raise when pieces, terms or features change: saved indexes are then built again

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from typing_extensions import TypedDict
 
-from longthread.memory import values
-from longthread.memory.tokens import count_text, excerpt
+from longthread.memory.text import values
+from longthread.memory.text.tokens import count_text, excerpt
 
 SECTIONS = ("Pinned", "Facts", "Decisions", "Action items", "Deadlines", "People and things")
 OPEN_SECTIONS = ("Action items", "Deadlines")

@@ -12,11 +12,11 @@ from datetime import date
 import numpy as np
 from numpy.typing import NDArray
 
-from longthread.memory.dates import TIME_WORDS
-from longthread.memory.messages import Line
 from longthread.memory.prompt import spoken
-from longthread.memory.tokens import count_text, split
-from longthread.memory.words import terms
+from longthread.memory.text.dates import TIME_WORDS
+from longthread.memory.text.messages import Line
+from longthread.memory.text.tokens import count_text, split
+from longthread.memory.text.words import terms
 
 Vectors = NDArray[np.float32]
 

@@ -7,18 +7,18 @@ from uuid import uuid4
 
 from langchain_core.messages import BaseMessage
 
-from longthread.calls import Call, Steps
+from longthread.archive import threads
+from longthread.archive.indexes import embed_lines, index_of
 from longthread.errors import ModelFailure
 from longthread.memory import prompt, triggers
-from longthread.memory import recall as ranking
-from longthread.memory.index import Index, pieces
-from longthread.memory.messages import Line, created_at, now, text_of, to_lines
+from longthread.memory.recall import ranking
+from longthread.memory.recall.index import Index, pieces
+from longthread.memory.text.messages import Line, created_at, now, text_of, to_lines
 from longthread.models import chat
 from longthread.models.embeddings import embedder
-from longthread.run import Run, Update, to_remember
+from longthread.runtime.calls import Call, Steps
+from longthread.runtime.run import Run, Update, to_remember
 from longthread.state import ChatState
-from longthread.storage import threads
-from longthread.storage.indexes import embed_lines, index_of
 
 _EMBEDDED_OVERFLOW = 64  # pieces; embedding more would hold up the reply, so they go by keyword
 _PREVIEW = 80

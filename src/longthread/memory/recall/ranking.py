@@ -7,11 +7,11 @@ from datetime import date
 
 import numpy as np
 
-from longthread.memory import dates
-from longthread.memory.index import Index, Vectors, key
-from longthread.memory.messages import Line
 from longthread.memory.prompt import DAY_FRAME, RECALL_FRAME, YEAR_FRAME
-from longthread.memory.words import sentences, terms
+from longthread.memory.recall.index import Index, Vectors, key
+from longthread.memory.text import dates
+from longthread.memory.text.messages import Line
+from longthread.memory.text.words import sentences, terms
 
 _ASKS = re.compile(
     r"[?？؟]|[吗呢]|什么|哪|多少|\b(?:remind|remember|recall|earlier|mentioned|told you)\b"

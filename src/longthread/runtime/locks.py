@@ -13,10 +13,10 @@ from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from filelock import FileLock, Timeout
 
-from longthread import limits
-from longthread.calls import in_thread
+from longthread.archive.chapters import digest
 from longthread.errors import InputError
-from longthread.storage.archive import digest
+from longthread.runtime import limits
+from longthread.runtime.calls import in_thread
 
 
 class _Lock(Protocol):

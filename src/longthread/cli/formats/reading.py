@@ -8,11 +8,11 @@ from typing import Any, BinaryIO
 
 from langchain_core.messages import BaseMessage
 
-from longthread import limits
+from longthread.cli.formats import rows
+from longthread.cli.formats.fields import plain, role_for, shows_day_first, to_timestamp
 from longthread.errors import InputError
-from longthread.formats import rows
-from longthread.formats.fields import plain, role_for, shows_day_first, to_timestamp
-from longthread.intake import check_size, to_message
+from longthread.runtime import limits
+from longthread.runtime.intake import check_size, to_message
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from langchain_core.messages import AIMessage, BaseMessage
 
-from longthread.memory.messages import MEDIA, blocks_of
+from longthread.memory.text.messages import MEDIA, blocks_of
 
 MESSAGE_OVERHEAD = 5
 ATTACHMENT_TOKENS = 1100  # a 1024-pixel image is 765 tokens at OpenAI; this leaves room

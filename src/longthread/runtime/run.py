@@ -7,13 +7,13 @@ from typing import Any, Self
 from langchain_core.runnables import RunnableLambda
 from langgraph.runtime import Runtime, get_runtime
 
-from longthread import calls, limits
+from longthread.archive.chapters import Archive
+from longthread.archive.threads import NOBODY, LocalUser
 from longthread.context import Context
 from longthread.errors import InputError, SetupError
 from longthread.models.chat import check_remote
+from longthread.runtime import calls, limits
 from longthread.state import ChatState
-from longthread.storage.archive import Archive
-from longthread.storage.threads import NOBODY, LocalUser
 
 Update = dict[str, Any]
 

@@ -9,18 +9,18 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
-from longthread import calls, limits
+from longthread.archive.chapters import Archive, Chapter, Position, messages_of
+from longthread.archive.threads import NOBODY
 from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
-from longthread.folding import START
-from longthread.handoff import Ticket, write_ticket
-from longthread.memory import summary
-from longthread.memory.messages import created_at, role_of, text_of
-from longthread.memory.tokens import count_message
-from longthread.run import Run, resolve
+from longthread.memory.summary import items as summary
+from longthread.memory.text.messages import created_at, role_of, text_of
+from longthread.memory.text.tokens import count_message
+from longthread.nodes.folding import START
+from longthread.reports.handoff import Ticket, write_ticket
+from longthread.runtime import calls, limits
+from longthread.runtime.run import Run, resolve
 from longthread.state import ChatState
-from longthread.storage.archive import Archive, Chapter, Position, messages_of
-from longthread.storage.threads import NOBODY
 
 Entry = dict[str, Any]
 

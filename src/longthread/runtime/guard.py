@@ -8,9 +8,9 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.types import Command
 
-from longthread.calls import in_thread
-from longthread.intake import check_input, check_size, check_update
-from longthread.storage.locks import one_writer
+from longthread.runtime.calls import in_thread
+from longthread.runtime.intake import check_input, check_size, check_update
+from longthread.runtime.locks import one_writer
 
 
 def _check(given: Any) -> Any:

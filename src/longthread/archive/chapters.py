@@ -12,7 +12,7 @@ from langgraph.store.base import BaseStore, Item, PutOp
 from typing_extensions import TypedDict
 
 from longthread.errors import NotFoundError, SetupError
-from longthread.memory.summary import Change
+from longthread.memory.summary.items import Change
 
 ROOT = "longthread"
 FORMAT = 1

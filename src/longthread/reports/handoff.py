@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from pydantic import BaseModel
 
-from longthread.calls import Steps
-from longthread.folding import check, current_summary, propose
-from longthread.memory import summary, values
-from longthread.memory.messages import Line, text_of, to_lines
-from longthread.memory.secrets import mask
-from longthread.memory.tokens import head
-from longthread.memory.words import terms
-from longthread.run import Run
+from longthread.archive.chapters import EVERYTHING, messages_of
+from longthread.memory.summary import items as summary
+from longthread.memory.text import values
+from longthread.memory.text.messages import Line, text_of, to_lines
+from longthread.memory.text.secrets import mask
+from longthread.memory.text.tokens import head
+from longthread.memory.text.words import terms
+from longthread.nodes.folding import check, current_summary, propose
+from longthread.runtime.calls import Steps
+from longthread.runtime.run import Run
 from longthread.state import ChatState
-from longthread.storage.archive import EVERYTHING, messages_of
 
 _MOST_TRIED = 15
 _TITLES = {

@@ -5,13 +5,13 @@ from typing import Any
 
 from langgraph.store.base import BaseStore
 
-from longthread.memory.index import Vectors
-from longthread.memory.messages import Line, now
-from longthread.memory.secrets import mask
-from longthread.memory.summary import parse
+from longthread.archive import indexes
+from longthread.archive.chapters import EVERYTHING, ROOT, Archive, digest, seal, unseal
+from longthread.memory.recall.index import Vectors
+from longthread.memory.summary.items import parse
+from longthread.memory.text.messages import Line, now
+from longthread.memory.text.secrets import mask
 from longthread.models.embeddings import embedder, forget_texts
-from longthread.storage import indexes
-from longthread.storage.archive import EVERYTHING, ROOT, Archive, digest, seal, unseal
 
 LOCAL = "local"  # the owner of a local command line
 NOBODY = "anonymous"

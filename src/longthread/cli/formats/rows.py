@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from longthread import limits
+from longthread.cli.formats.fields import column, plain, role_for
 from longthread.errors import InputError
-from longthread.formats.fields import column, plain, role_for
+from longthread.runtime import limits
 
 Row = tuple[int, dict[str, Any]]
 

@@ -11,13 +11,20 @@ from pydantic import BaseModel, ValidationError
 
 from longthread import prompts
 from longthread.errors import ModelFailure
-from longthread.memory import values
-from longthread.memory.messages import Line
 from longthread.memory.prompt import escape, quote, spoken
-from longthread.memory.secrets import mask
-from longthread.memory.summary import CLOSED, EARLIER, Change, parse
-from longthread.memory.tokens import count_json, count_messages, count_text, excerpt, head, split
-from longthread.memory.words import terms
+from longthread.memory.summary.items import CLOSED, EARLIER, Change, parse
+from longthread.memory.text import values
+from longthread.memory.text.messages import Line
+from longthread.memory.text.secrets import mask
+from longthread.memory.text.tokens import (
+    count_json,
+    count_messages,
+    count_text,
+    excerpt,
+    head,
+    split,
+)
+from longthread.memory.text.words import terms
 
 SCHEMA_TOKENS = count_json(prompts.changes_schema(10))
 _EXAMPLE_FROM = 900  # a smaller budget has no room for the example

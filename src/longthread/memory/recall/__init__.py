@@ -1,0 +1,1 @@
+"""Finding the earlier lines that a message needs."""

@@ -1,0 +1,1 @@
+"""Reading text: tokens, words, values, dates and secrets."""

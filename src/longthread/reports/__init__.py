@@ -1,0 +1,1 @@
+"""What people read of a thread: its record and its handoff."""

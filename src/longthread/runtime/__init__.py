@@ -1,0 +1,1 @@
+"""What surrounds a run: its settings, its lock, input checks and limits."""
