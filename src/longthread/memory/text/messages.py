@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
@@ -31,6 +31,9 @@ class Line:
     speaker: str
     day: str  # ISO date, or empty if unknown
     text: str
+    part: int = 0  # which piece of its message this is
+    parts: int = 1
+    block: str = ""  # `code` or `list`, if the piece is part of one
 
 
 def role_of(message: BaseMessage) -> str:
@@ -72,13 +75,24 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def to_lines(messages: Sequence[BaseMessage], turns_before: int) -> list[Line]:
+def day_of(message: BaseMessage, zone: tzinfo | None) -> str:
+    """The ISO date in `zone`, by default the machine's. A time with no offset is taken as it is."""
+    if not (stamp := created_at(message)):
+        return ""
+    moment = datetime.fromisoformat(stamp)
+    convertible = moment.tzinfo and 1970 < moment.year < 3000
+    return (moment.astimezone(zone) if convertible else moment).date().isoformat()
+
+
+def to_lines(
+    messages: Sequence[BaseMessage], turns_before: int, zone: tzinfo | None = None
+) -> list[Line]:
     """Number the messages by turn. Each user message opens a turn."""
     lines, turn, day = [], turns_before, ""
     for message in messages:
         role = role_of(message)
         turn += role == "user"
-        day = created_at(message)[:10] or day
+        day = day_of(message, zone) or day
         name = " ".join((message.name or "").split())[:40]
         speaker = f"tool {name}".strip() if role == "tool" else name or role
         lines.append(Line(message.id or "", turn, role, speaker, day, text_of(message)))

@@ -1,0 +1,89 @@
+"""Chooses the lines that are worth their tokens, and joins them into what the model reads."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+import numpy as np
+
+from longthread import prompts
+from longthread.memory.quoting import day_heading, recalled_block, spoken
+from longthread.memory.recall.index import Index, Vectors
+from longthread.memory.text.messages import Line
+from longthread.memory.text.tokens import count_messages, count_text
+
+# The chance of being needed, for each token, at which a line is worth
+WORTH_SENDING = 1 / 60_000
+WORTH_A_RECENT_MESSAGE = 1 / 25_000
+_LIKELY = 0.12  # a line this likely brings the rest of its code or list
+_FRAME = 4  # tokens around a line
+_CANDIDATES = 300
+
+
+@dataclass(frozen=True)
+class Room:
+    free: int  # tokens that nothing else wants
+    most: int  # with those that recent messages can give up
+
+
+def _block(lines: Sequence[Line], at: int) -> range:
+    """The code or list that the piece is part of, or introduces, with the piece itself."""
+    line = lines[at]
+    first, last = at - line.part, min(at - line.part + line.parts, len(lines)) - 1
+    start = end = at
+    while line.block and start > max(first, 0) and lines[start - 1].block == line.block:
+        start -= 1
+    kind = line.block or (lines[at + 1].block if at < last else "")
+    while kind and end < last and lines[end + 1].block == kind:
+        end += 1
+    return range(start, end + 1)
+
+
+def _joined(pieces: Sequence[Line]) -> Line:
+    """Pieces of one message, with a mark wherever something is left out."""
+    text, following = "", 0
+    for piece in pieces:
+        text += piece.text if piece.part == following else f"{prompts.CUT} {piece.text}"
+        following = piece.part + 1
+    text += prompts.CUT if following < pieces[-1].parts else ""
+    return replace(pieces[0], text=text.strip(), part=0, parts=1, block="")
+
+
+def pack(index: Index, chances: Vectors, room: Room, mark: Callable[[Line], Line]) -> list[Line]:
+    """The lines to recall, in the order that they were said. `mark` may add to a line's text."""
+    worth = chances / np.maximum(index.features["tokens"] + _FRAME, 20)
+    count = min(len(worth), max(_CANDIDATES, room.most // 20))
+    best = np.argpartition(-worth, count - 1)[:count]
+    order = sorted(best[worth[best] >= WORTH_SENDING].tolist(), key=lambda at: (-worth[at], -at))
+    chosen: dict[int, Line] = {}
+    texts: set[tuple[str, str]] = set()
+    days: set[str] = set()
+    used = count_messages(recalled_block([Line("", 0, "", "", "2000-01-01", "")]))
+
+    def take(places: Sequence[int], limit: int) -> None:
+        nonlocal used
+        new = {at: mark(index.lines[at]) for at in places if at not in chosen}
+        cost = 0
+        for at, line in new.items():
+            adjoins = line.parts > 1 and line.part and (at - 1 in chosen or at - 1 in new)
+            cost += count_text(spoken(line if adjoins else _joined([line])) + "\n")
+        for day in {line.day for line in new.values()} - days:
+            cost += count_text(day_heading(day, max(days, default=day)) + "\n")
+        if used + cost <= limit:
+            used += cost
+            chosen.update(new)
+            days.update(line.day for line in new.values())
+            texts.update((index.lines[at].text, line.day) for at, line in new.items())
+
+    likely = [at for at in order if chances[at] >= _LIKELY]
+    for at in sorted(likely, key=lambda at: -chances[at]):
+        take([at], room.most)
+        take(_block(index.lines, at), max(room.free, room.most * 2 // 5))
+    for at in order:
+        line = index.lines[at]
+        limit = room.most if worth[at] >= WORTH_A_RECENT_MESSAGE else room.free
+        fits = used + int(index.features["tokens"][at]) // 2 < limit
+        if fits and (line.text, line.day) not in texts:
+            take([at], limit)
+    said = [chosen[at] for at in sorted(chosen)]
+    return [_joined([*pieces]) for _, pieces in groupby(said, lambda x: (x.id, x.parts > 1 or x))]

@@ -1,0 +1,50 @@
+"""What a message is looked up by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+import numpy as np
+
+from longthread.memory.recall.index import Embed, Vectors
+from longthread.memory.text.words import terms
+
+_MOST_TERMS = 32
+_FEW_TERMS = 2
+_PLEASANTRIES = ("Thank you!", "Hello, how are you?", "Good morning!", "OK, great.", "Goodbye.")
+_ALIKE = 0.62
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    weights: dict[str, float]  # of its terms, in order
+    vector: Vectors | None
+    today: date
+
+
+def _ends(text: str, size: int) -> str:
+    """A request stands before what is pasted with it, or after."""
+    return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"
+
+
+def to_query(message: str, recent: Sequence[str], embed: Embed, today: date) -> Query | None:
+    """None for small talk. `recent` holds the messages just before."""
+    message = _ends(message, 1000)
+    words, vectors = list(dict.fromkeys(terms(message))), embed([_ends(message, 300)])
+    if len(words) > _MOST_TERMS:
+        words = words[: _MOST_TERMS // 2] + words[-_MOST_TERMS // 2 :]
+    weights, vector = dict.fromkeys(words, 1.0), None if vectors is None else vectors[0]
+    if len(words) > _FEW_TERMS:
+        return Query(message, weights, vector, today)
+    usual = embed(_PLEASANTRIES)
+    if not words if vector is None or usual is None else (usual @ vector).max() > _ALIKE:
+        return None
+    # So short a message may lean on the exchange before it.
+    context = " ".join(text[:300] for text in recent)
+    for word in terms(context)[:8]:
+        weights.setdefault(word, 0.3)
+    if vector is not None and context and (theirs := embed([context])) is not None:
+        vector = vector + 0.4 * theirs[0]
+        vector /= np.linalg.norm(vector)
+    return Query(message, weights, vector, today)
