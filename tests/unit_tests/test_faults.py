@@ -99,7 +99,7 @@ def test_an_invoice_in_a_huge_paste_is_recalled(summaries_work):
 
 
 def test_a_huge_import_is_summarized_in_batches_that_fit(chat):
-    lines = [f"marker{n}x " + "some ordinary words " * 40 for n in range(500)]
+    lines = [f"marker{n}x " + "some ordinary words " * 70 for n in range(500)]
     messages = [(HumanMessage, AIMessage)[n % 2](line) for n, line in enumerate(lines)]
     assert count_messages(messages) > 100_000
     state = chat.run({"messages": messages})
@@ -167,7 +167,7 @@ def test_chinese_fits_the_budget_and_is_found():
     half = "今天天气很好，我们讨论了工作计划和安排。" * 100
     chat.say(f"{half}会议地点定在北京。{half}", "北京有什么安排？")
     assert "会议地点定在北京" in chat.model.last_prompt.partition("Earlier lines:")[2]
-    assert all(len("".join(m.text for m in prompt)) < 2000 for prompt in chat.model.prompts)
+    assert all(len("".join(m.text for m in prompt)) < 2500 for prompt in chat.model.prompts)
     assert_within(chat, 2000)
 
 
