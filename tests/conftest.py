@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from longthread.models.embeddings import embedder
 from tests.harness import Chat
-from tests.needs import need
+from tests.needs import need, probe
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -42,6 +42,14 @@ def chat():
 def embeddings():
     """For tests of search by meaning."""
     need(embedder().available, "the embedding model, which could not be downloaded")
+
+
+@pytest.fixture(scope="session")
+def real():
+    """A real tokenizer's count."""
+    from bench.tokens import OPEN_MODEL, open_tokenizer
+
+    return probe(f"the tokenizer of {OPEN_MODEL}", open_tokenizer)
 
 
 @pytest.fixture
