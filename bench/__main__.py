@@ -12,6 +12,7 @@ from bench import (
     answers,
     desk,
     evidence,
+    fit,
     interfaces,
     latency,
     load,
@@ -19,6 +20,7 @@ from bench import (
     replay,
     scale,
     tickets,
+    tokens,
     triggers,
 )
 from bench.cache import AnswerCache
@@ -37,6 +39,8 @@ def _model(name: str) -> BaseChatModel:
 
 BENCHMARKS = {
     "evidence": lambda o: evidence.measure(o.data),
+    "fit": lambda o: fit.measure(o.data),
+    "tokens": lambda o: tokens.measure(o.data),
     "replay": lambda o: replay.measure(o.data),
     "latency": lambda o: latency.measure(o.data),
     "triggers": lambda o: triggers.measure(o.data),

@@ -1,63 +1,54 @@
 """How often all of a question's evidence is in the prompt, word for word."""
 
 from collections import defaultdict
+from functools import cache
 from pathlib import Path
 from statistics import mean
 from typing import Any
+from unittest.mock import patch
 
-from bench import data, peers
+from bench import fit
 from bench.ours import Longthread, filler
+from bench.probes import Probe, cases
 from bench.search import Search
-from longthread.memory.text.tokens import count_text
+from longthread.memory.recall import ranking
+from longthread.memory.text.tokens import count_messages
 
-OURS = (1000, 2000, 4000)
-THEIRS = (500, 1000, 2000, 3000, 4000, 5000, 6000, 8000)
-TUNED_ON = ("conv-26", "conv-42")
-
-
-def _flat(text: str) -> str:
-    return " ".join(text.split())
+BUDGETS = (1000, 2000, 4000)
 
 
-def measure(folder: Path, budgets: tuple[int, ...] = OURS) -> dict[str, Any]:
-    hits: dict[str, dict[int, list[bool]]] = defaultdict(lambda: defaultdict(list))
-    sizes, summaries, full = [], [], []
-    for chat in data.load(folder, "locomo"):
-        said = {message.id: _flat(message.text) for message in chat["messages"]}
-        full.append(sum(map(len, said.values())) // 4)
+def measure(folder: Path, budgets: tuple[int, ...] = BUDGETS) -> dict[str, Any]:
+    all_cases = list(cases(folder))
+    examples = list(fit.examples(all_cases))
+    without = cache(lambda chat: fit.weights_from([e for e in examples if e.chat != chat]))
+    hits: dict[tuple[str, str, int], list[bool]] = defaultdict(list)
+    sizes: dict[tuple[str, int], list[int]] = defaultdict(list)
 
-        def score(name: str, budget: int, probe: Any, prompt: str, said: Any = said) -> None:
-            prompt = _flat(prompt)
-            hits[name][budget].append(all(said[id] in prompt for id in probe["evidence"]))
+    def score(system: str, budget: int, probe: Probe, prompt: str) -> None:
+        met = probe.is_met(prompt)
+        for row in {probe.group, f"{probe.group}: {probe.kind}".removesuffix(": all")}:
+            hits[row, system, budget].append(met)
 
-        search = Search(chat["messages"])
-        for probe in chat["probes"]:
-            for name in ("vector search", "hybrid search"):
-                ranking = search.ranking(probe["question"], name == "hybrid search")
-                for budget in THEIRS:
-                    score(name, budget, probe, search.retrieve(ranking, budget))
-        for budget in THEIRS:
-            window = peers.Window(filler(), budget)
-            window.replay(chat["messages"])
-            for probe in chat["probes"]:
-                score("recent window", budget, probe, "\n".join(m.text for m in window.memory()))
+    for case in all_cases:
+        search, ours = Search(case.messages), Longthread(filler(), max(budgets))
+        ours.replay(case.messages)
         for budget in budgets:
-            ours = Longthread(filler(), budget)
-            ours.replay(chat["messages"])
-            ours.set_summary(budget // 5)
-            for probe in chat["probes"]:
-                prompt = "\n".join(message.text for message in ours.prompt(probe["question"]))
-                score("Longthread", budget, probe, prompt)
-                if chat["id"] not in TUNED_ON:
-                    score("Longthread, held-out chats", budget, probe, prompt)
-                if budget == 2000:
-                    sizes.append(len(prompt) / 4)
-                    summaries.append(count_text(ours.end.values["summary"]))
-    recall = {name: {b: round(mean(h), 3) for b, h in by.items()} for name, by in hits.items()}
-    return {
-        "questions": len(sizes),
-        "recall": recall,
-        "mean prompt at 2000, characters / 4": round(mean(sizes)),
-        "mean summary at 2000": round(mean(summaries)),
-        "full history, characters / 4": round(mean(full)),
-    }
+            ours.set_budget(budget, summary=budget // 5)
+            for probe in case.probes:
+                with patch.dict(ranking.WEIGHTS, without(case.chat)):
+                    prompt = ours.prompt(probe.question)
+                score("Longthread", budget, probe, "\n".join(message.text for message in prompt))
+                sizes[probe.group, budget].append(count_messages(prompt))
+        for probe in case.probes:
+            for system, order in search.rankings(probe.question).items():
+                for budget in budgets:
+                    score(system, budget, probe, search.retrieve(order, budget))
+
+    table: dict[str, Any] = {}
+    for (row, system, budget), met in sorted(hits.items()):
+        table.setdefault(row, {"questions": len(met)}).setdefault(system, {})[budget] = round(
+            100 * mean(met), 1
+        )
+    for (row, budget), found in sizes.items():
+        table[row].setdefault("our mean prompt", {})[budget] = round(mean(found))
+    return table

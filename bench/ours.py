@@ -51,9 +51,10 @@ class Longthread:
         self.send({"summarize_now": True})
         self.end = self.graph.get_state(self.config)
 
-    def set_summary(self, tokens: int) -> None:
-        """Put in a summary of exactly this size that holds no evidence."""
-        text = head("A placeholder note. " * tokens, tokens)
+    def set_budget(self, budget: int, summary: int) -> None:
+        """Go on at this budget, with a summary of exactly this size that holds no evidence."""
+        self.context = self.context.model_copy(update={"max_prompt_tokens": budget})
+        text = head("A placeholder note. " * summary, summary)
         self.graph.update_state(self.config, {"summary": text}, as_node="commit")
         self.end = self.graph.get_state(self.config)
 

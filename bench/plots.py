@@ -24,11 +24,11 @@ def _draw(series: dict[str, Any], file: Path, style: dict[str, Any], **axes: Any
 
 def recall(results: dict[str, Any], file: Path) -> None:
     series = {
-        name: ([*map(int, points)], [100 * share for share in points.values()])
-        for name, points in sorted(results["recall"].items())
-        if "held-out" not in name
+        name: ([*map(int, points)], [*points.values()])
+        for name, points in results["BEAM"].items()
+        if name not in ("questions", "our mean prompt")
     }
-    labels = {"xlabel": "Prompt budget, tokens", "ylabel": "Questions with all evidence, %"}
+    labels = {"xlabel": "Prompt budget, tokens", "ylabel": "BEAM questions with all evidence, %"}
     _draw(series, file, {"marker": "o", "markersize": 4}, xlim=(0, None), ylim=(0, 100), **labels)
 
 

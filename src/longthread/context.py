@@ -2,7 +2,10 @@
 
 import os
 import re
+from collections.abc import Callable
+from datetime import date
 from typing import Annotated, Any, Self, cast, get_args
+from zoneinfo import ZoneInfo
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import Runnable
@@ -16,6 +19,7 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
+from pydantic.json_schema import SkipJsonSchema
 
 from longthread import prompts
 from longthread.memory.prompt import instructions_for
@@ -44,6 +48,13 @@ def _names(value: object) -> object:
 
 def _profile(value: object) -> object:
     return "\n".join(f"{k}: {v}" for k, v in value.items()) if isinstance(value, dict) else value
+
+
+def _zone(name: str) -> str:
+    try:
+        return name and ZoneInfo(name).key
+    except (KeyError, ValueError, OSError):
+        raise ValueError("write an IANA name, such as Europe/London") from None
 
 
 def _show_defaults(schema: dict[str, Any]) -> None:
@@ -122,6 +133,16 @@ class Context(BaseModel):
     recall_across_threads: bool = Field(
         default=False, description="Also recall from the summaries of this user's other threads."
     )
+    timezone: Annotated[str, AfterValidator(_zone)] = Field(
+        default="",
+        description="The user's time zone, such as Europe/London, which decides what today is. "
+        "By default, the machine's.",
+    )
+    token_counter: SkipJsonSchema[Callable[[str], int] | None] = Field(default=None, exclude=True)
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.timezone) if self.timezone else None
 
     @property
     def summary_model_is_small(self) -> bool:
@@ -139,7 +160,7 @@ class Context(BaseModel):
     @model_validator(mode="after")
     def _prompts_fit(self) -> Self:
         budget = self.max_prompt_tokens
-        size = count_messages(instructions_for(self.system_prompt, self.user_profile))
+        size = count_messages(instructions_for(self.system_prompt, self.user_profile, date.max))
         if size > budget * 0.6:
             raise ValueError(
                 f"system_prompt and user_profile take {size} tokens, over 60% of "

@@ -67,7 +67,7 @@ class LongthreadMiddleware(AgentMiddleware[AgentMemory, Any]):
         asked = next((m for m in reversed(messages) if m.type == "human"), None)
         if asked is None and (asked := cast(AgentMemory, request.state).get("request")):
             messages.insert(0, asked)
-        [rules] = prompt.instructions_for("", run.context.user_profile)
+        [rules] = prompt.instructions_for("", run.context.user_profile, answering.today(asked, run))
         own = request.system_message.content if request.system_message else ""
         system = f"{own}\n{rules.text}".strip() if isinstance(own, str) else [*own, rules.text]
         tools, budget = _schema_tokens(request), run.context.max_prompt_tokens

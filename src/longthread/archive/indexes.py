@@ -2,18 +2,24 @@
 
 import threading
 from base64 import b64decode, b64encode
+from dataclasses import astuple, replace
+from datetime import tzinfo
 from typing import Any
 
 import numpy as np
 from cachetools import TTLCache
 
-from longthread.archive.chapters import Archive, messages_of
-from longthread.memory.recall.index import FEATURES, Index, Vectors, pieces
+from longthread.archive.chapters import Archive, Chapter, messages_of
+from longthread.memory.recall.corrections import Correction, by_model, by_person
+from longthread.memory.recall.index import FEATURES, Index, Vectors
+from longthread.memory.recall.pieces import pieces
+from longthread.memory.summary.items import Change
 from longthread.memory.text.messages import Line, to_lines
+from longthread.memory.text.words import terms
 from longthread.models.embeddings import embedder
 
-CACHED_LINES = 150_000  # over all threads; about 2 KB each
-_RULES = 1  # raise when pieces, terms or features change: saved indexes are then built again
+CACHED_LINES = 150_000  # over all threads; about 3 KB each
+_RULES = 2  # raise when pieces, terms or features change: saved indexes are then built again
 _NEAR = 8  # chapters that are read one by one, before all are read at once
 
 _lock = threading.Lock()
@@ -35,20 +41,47 @@ def unpack_vectors(text: str, rows: int) -> Vectors:
     return vectors
 
 
-def embed_lines(lines: list[Line], *, remember: bool = False) -> Vectors | None:
-    return embedder()([f"{line.speaker}: {line.text}" for line in lines], remember=remember)
+def _noted(lines: list[Line], changes: list[Change]) -> dict[int, list[str]]:
+    """Each note, under the line that it most resembles in each turn that it cites."""
+    turns: dict[int, list[tuple[int, set[str]]]] = {}
+    for n, line in enumerate(lines if changes else []):
+        turns.setdefault(line.turn, []).append((n, set(terms(line.text))))
+    noted: dict[int, list[str]] = {}
+    for change in changes:
+        words = set(terms(change["text"]))
+        for turn in turns.keys() & change["turns"]:
+            # A reply repeats what the user said, so the user's own line comes first.
+            at, _ = max(
+                turns[turn],
+                key=lambda at: len(words & at[1]) * (2 if lines[at[0]].role == "user" else 1),
+            )
+            noted.setdefault(at, []).append(change["text"])
+    return noted
 
 
-def _build(archive: Archive, chapter_id: str) -> dict[str, Any]:
+def _corrections(chapter: Chapter, parent: Chapter | None) -> list[Correction]:
+    before, after = chapter["summary_before"], chapter["summary_after"]
+    reviewed = chapter["review"].get("decision") == "edit"
+    return [
+        *by_person(parent["summary_after"] if parent else "", before, chapter["start"]["turns"]),
+        *by_model(before, chapter["changes"]),
+        *by_person(
+            chapter["review"]["proposed"] if reviewed else after, after, chapter["end"]["turns"]
+        ),
+    ]
+
+
+def _build(archive: Archive, chapter_id: str, zone: tzinfo | None) -> dict[str, Any]:
     chapter = archive.get(chapter_id)
-    lines = pieces(to_lines(messages_of(chapter), chapter["start"]["turns"]))
-    vectors = embed_lines(lines)
-    index = Index.of(lines, vectors)
+    lines = pieces(to_lines(messages_of(chapter), chapter["start"]["turns"], zone))
+    index = Index.of(lines, embedder(), _noted(lines, chapter["changes"]))
+    corrections = _corrections(chapter, archive.head(chapter["parent"]))
     saved = {
         "parent": chapter["parent"],
         "rules": _RULES,
-        "embeddings": embedder().name if vectors is not None or not lines else "",
-        "lines": [[x.id, x.turn, x.role, x.speaker, x.day, x.text] for x in lines],
+        "embeddings": embedder().name if index.sums.size or not lines else "",
+        "lines": [astuple(line) for line in lines],
+        "corrections": [astuple(correction) for correction in corrections],
         "features": b64encode(index.features.tobytes()).decode(),
         "keys": b64encode(index.keys.astype("<u4").tobytes()).decode(),
         "vectors": pack_vectors(index.blocks[0]),
@@ -63,17 +96,17 @@ def _is_current(saved: dict[str, Any]) -> bool:
 
 
 def _restore(saved: dict[str, Any]) -> Index:
-    lines = [Line(*fields) for fields in saved["lines"]]
-    return Index(
-        lines,
-        np.frombuffer(b64decode(saved["features"]), FEATURES),
-        np.frombuffer(b64decode(saved["keys"]), "<u4"),
-        [unpack_vectors(saved["vectors"], len(lines))],
-        frozenset(line.speaker for line in lines),
+    features = np.frombuffer(b64decode(saved["features"]), FEATURES)
+    index = Index.from_arrays(
+        [Line(*fields) for fields in saved["lines"]],
+        features,
+        np.frombuffer(b64decode(saved["keys"]), "<u4").reshape(2, -1),
+        unpack_vectors(saved["vectors"], int(features["vectors"].sum())),
     )
+    return replace(index, corrections=tuple(Correction(*c) for c in saved["corrections"]))
 
 
-def index_of(archive: Archive, head: str) -> Index:
+def index_of(archive: Archive, head: str, zone: tzinfo | None = None) -> Index:
     """The index of chapter `head` and its ancestors."""
     with _lock:
         cached_head, cached = _cache.get(archive.thread_id, ("", None))
@@ -86,7 +119,7 @@ def index_of(archive: Archive, head: str) -> Index:
         if len(parts) == _NEAR:
             loaded = archive.read_all("index")
         saved = loaded.pop(at, None) or archive.read("index", at)
-        saved = saved if saved and _is_current(saved) else _build(archive, at)
+        saved = saved if saved and _is_current(saved) else _build(archive, at, zone)
         parts.append(_restore(saved))
         at = saved["parent"]
     index = Index.join([*([cached] if at and cached else []), *reversed(parts)])

@@ -3,63 +3,26 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
 from longthread import prompts
 from longthread.errors import InputError
+from longthread.memory.quoting import data, escape, quote, recalled_block
+from longthread.memory.recall.excerpts import Relevance, focus
+from longthread.memory.recall.packing import Room
 from longthread.memory.summary.items import for_prompt
-from longthread.memory.text.dates import MONTHS
 from longthread.memory.text.messages import Line, group, is_complete, text_of
-from longthread.memory.text.tokens import count_message, count_messages, count_text, excerpt
+from longthread.memory.text.tokens import count_message, count_messages, count_text
 
 SUMMARY_SHARE = 4  # the summary gets a quarter of the budget
-_OUR_TAGS = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:notes|recalled|messages|profile)\b)", re.IGNORECASE)
-_ACK = AIMessage(prompts.ACKNOWLEDGEMENT)
 _SMALLEST = 30  # tokens left to a message that is cut down
+_RECALL_TOKENS = 1400  # the most that recall may take while recent messages need the room
+_RECENT_SHARE = 10  # of the room, which they keep whatever is recalled
 
 
-def escape(text: str) -> str:
-    """Keep `text` from opening or closing one of our blocks."""
-    return _OUR_TAGS.sub("‹", text)
-
-
-def quote(tag: str, text: str) -> str:
-    return f"<{tag}>\n{escape(text)}\n</{tag}>"
-
-
-def spoken(line: Line) -> str:
-    """`speaker: text`, indented so that no part of it can pass for another speaker's line."""
-    return f"{line.speaker}: " + "\n ".join(line.text.strip().splitlines())
-
-
-def _data(lead: str, tag: str, text: str, close: str = "") -> list[BaseMessage]:
-    return [HumanMessage(f"{lead}\n{quote(tag, text)}\n{close}".strip()), _ACK] if text else []
-
-
-def _heading(day: str, previous: str) -> str:
-    """`8 May 2023`, with the year only where it changes: every digit costs a token."""
-    if not day:
-        return "undated"
-    year = "" if day[:4] == previous[:4] else f" {day[:4]}"
-    return f"{int(day[8:])} {MONTHS[int(day[5:7]) - 1][:3].title()}{year}"
-
-
-def _recalled(lines: Sequence[Line]) -> list[BaseMessage]:
-    rows, day = [], ""
-    for line in lines:
-        if line.day != day:
-            rows.append(_heading(line.day, day))
-            day = line.day
-        rows.append(spoken(line))
-    return _data(prompts.RECALLED_LEAD, "recalled", "\n".join(rows), prompts.RECALLED_CLOSE)
-
-
-RECALL_FRAME = count_messages(_data(prompts.RECALLED_LEAD, "recalled", " ", prompts.RECALLED_CLOSE))
-DAY_FRAME, YEAR_FRAME = count_text("31 Dec\n"), count_text(" 2000")
-
-
-def standing(messages: Sequence[BaseMessage], budget: int) -> list[BaseMessage]:
+def in_force(messages: Sequence[BaseMessage], budget: int) -> list[BaseMessage]:
     """The system messages that stay in every prompt: each text once, the newest that fit."""
     distinct: dict[str, BaseMessage] = {}
     for message in messages:
@@ -84,10 +47,12 @@ def _valid(unit: list[BaseMessage]) -> list[BaseMessage]:
         return [_plain_name(m) for m in unit if m.type == "tool" or text_of(m).strip()]
     said = [AIMessage(text_of(m)) for m in unit if m.type == "ai"]
     results = "\n".join(text_of(m) for m in unit if m.type == "tool")
-    return [*said, *_data("A tool's result:", "recalled", results)[:1]]
+    return [*said, *data("A tool's result:", "recalled", results)[:1]]
 
 
-def _shrink(unit: list[BaseMessage], room: int) -> list[BaseMessage]:
+def _shrink(
+    unit: list[BaseMessage], room: int, relevance: Relevance | None = None
+) -> list[BaseMessage]:
     """Cut the longest contents until the unit fits. Reasoning blocks are signed, so they stay."""
     if count_messages(unit) <= room:
         return unit
@@ -98,40 +63,77 @@ def _shrink(unit: list[BaseMessage], room: int) -> list[BaseMessage]:
         share, short = left // (len(rest) - n), message
         if count_message(message) > share:
             frame = count_message(message.model_copy(update={"content": ""}))
-            short = message.model_copy(update={"content": excerpt(text_of(message), share - frame)})
+            text = focus(text_of(message), share - frame, relevance)
+            short = message.model_copy(update={"content": text})
         cut[id(message)] = short
         left -= count_message(short)
     if left >= 0:
         return [cut.get(id(message), message) for message in unit]
     # The calls themselves are too long: tell the model of the step instead.
     told = "\n".join(map(text_of, unit))
-    frame = count_messages(_data("Your last step:", "recalled", " ")[:1])
-    return _data("Your last step:", "recalled", excerpt(escape(told), room - frame))[:1]
+    frame = count_messages(data("Your last step:", "recalled", " ")[:1])
+    return data("Your last step:", "recalled", focus(escape(told), room - frame, relevance))[:1]
 
 
 @dataclass
 class Plan:
-    """What fits, before anything is recalled."""
+    """What is certain to be sent, and the room that recent and recalled messages share."""
 
     instructions: list[BaseMessage]
     notes: list[BaseMessage]
-    recent: list[BaseMessage]
-    current: list[BaseMessage]  # the newest user message, and any tool steps since
-    shown: set[str]  # ids of the messages that recall need not search
-    room: int
+    past: list[list[BaseMessage]]  # the units before the newest user message
+    question: list[BaseMessage]
+    steps: list[list[BaseMessage]]  # the tool steps since, but for the last
+    step: list[BaseMessage]
+    left: int
+    relevance: Relevance | None
+
+    @property
+    def room(self) -> Room:
+        older = sum(map(count_messages, [*self.past, *self.steps]))
+        free = max(self.left - older, 0)
+        kept = min(older, self.left // _RECENT_SHARE)
+        return Room(free, max(free, min(self.left - kept, _RECALL_TOKENS)))
+
+    def _whole(self, room: int) -> list[list[BaseMessage]]:
+        """The newest units that fit."""
+        units: list[list[BaseMessage]] = []
+        for unit in reversed([*self.past, *self.steps]):
+            if (room := room - count_messages(_valid(unit))) < 0:
+                break
+            units.append(unit)
+        return units[::-1]
+
+    @property
+    def shown(self) -> set[str]:
+        """The ids of the messages that recall need not search, however much it takes."""
+        units = [self.question, self.step, *self._whole(self.left - self.room.most)]
+        return {message.id or "" for unit in units for message in unit}
 
     def build(self, recalled: Sequence[Line] = ()) -> tuple[list[BaseMessage], dict[str, int]]:
         """The prompt, and the size of each of its parts."""
         lines = list(recalled)
-        while lines and count_messages(_recalled(lines)) > self.room:
+        while lines and count_messages(recalled_block(lines)) > self.left:
             lines.pop(0)
-        opens_with_reply = self.recent and self.recent[0].type == "ai"
+        whole = self._whole(self.left - count_messages(recalled_block(lines)))
+        repeated = {message.id for unit in whole for message in unit}
+        block = recalled_block([line for line in lines if line.id not in repeated])
+        split = max(len(whole) - len(self.steps), 0)
+        recent, steps = (
+            [m for u in us for m in _valid(u)] for us in (whole[:split], whole[split:])
+        )
+        room = self.left - count_messages([*block, *steps])
+        # The reply that the user has just read is worth an excerpt, with what it answered.
+        last = [m for unit in self.past[-2:] for m in _valid(unit) if len(unit) == 1]
+        if split < len(last) and len(whole) >= len(self.steps) and room >= 2 * _SMALLEST:
+            recent = _shrink(last, room, self.relevance)
+        opens_with_reply = recent and recent[0].type == "ai"
         parts = {
             "instructions": self.instructions,
             "summary": self.notes[:1] if opens_with_reply else self.notes,
-            "recent": self.recent,
-            "recalled": _recalled(lines),
-            "question": self.current,
+            "recent": recent,
+            "recalled": block,
+            "question": [*self.question, *steps, *self.step],
         }
         prompt = [message for part in parts.values() for message in part]
         return prompt, {name: count_messages(part) for name, part in parts.items()}
@@ -143,12 +145,13 @@ def plan(
     messages: Sequence[BaseMessage],
     budget: int,
     tools: int = 0,
+    relevance: Relevance | None = None,
 ) -> Plan:
     """Share out the budget: instructions, the newest user message, the summary, then the past."""
     allowed = max(
         budget * 9 // 10 - count_messages(instructions) - tools - 2 * _SMALLEST, _SMALLEST
     )
-    system = [*instructions, *_shrink(standing(messages, budget), allowed)]
+    system = [*instructions, *_shrink(in_force(messages, budget), allowed)]
     units = group([message for message in messages if message.type != "system"])
     asked = max((n for n, unit in enumerate(units) if unit[0].type == "human"), default=0)
     question, steps, past = units[asked : asked + 1], units[asked + 1 :], units[:asked]
@@ -161,35 +164,24 @@ def plan(
         )
     step = _valid(steps.pop()) if steps else []
     reserved = min(count_messages(step), room // 2)
-    current = _shrink(_valid(question[0]) if question else [], room - reserved)
+    current = _valid(question[0]) if question else []
+    frame = count_messages(data(prompts.NOTES_LEAD, "notes", " "))
+    share = budget // SUMMARY_SHARE
+    if count_messages(current) > room - reserved:
+        # It has to be cut anyway, so it leaves room for what must be in every prompt.
+        spared = min(count_text(summary) + frame, share, (room - reserved) // 3) if summary else 0
+        current = _shrink(current, room - reserved - spared)
     room -= count_messages(current)
 
-    frame = count_messages(_data(prompts.NOTES_LEAD, "notes", " "))
-    allowed = min(budget // SUMMARY_SHARE, room - reserved - frame)
+    allowed = min(share, room - reserved - frame)
     text = for_prompt(escape(summary), allowed) if allowed >= _SMALLEST else ""
-    notes = _data(prompts.NOTES_LEAD, "notes", text.strip())
+    notes = data(prompts.NOTES_LEAD, "notes", text.strip())
     room -= count_messages(notes)
-    step = _shrink(step, room)
-    room -= count_messages(step)
-
-    shown = {message.id or "" for message in [*system, *current, *step]}
-    older = [*past, *steps]
-    # Where something must be left out, keep room to recall from it.
-    spare = 0 if sum(map(count_messages, older)) <= room - budget // 8 else room // 3
-    recent: list[BaseMessage] = []
-    for n, unit in reversed(list(enumerate(older))):
-        valid = _valid(unit)
-        if count_messages(valid) > room - spare:
-            break
-        room -= count_messages(valid)
-        shown.update(message.id or "" for message in unit)
-        if n < len(past):
-            recent[:0] = valid
-        else:
-            step[:0] = valid
-    return Plan(system, notes, recent, [*current, *step], shown, room)
+    step = _shrink(step, room, relevance)
+    return Plan(system, notes, past, current, steps, step, room - count_messages(step), relevance)
 
 
-def instructions_for(system_prompt: str, user_profile: str) -> list[BaseMessage]:
+def instructions_for(system_prompt: str, user_profile: str, today: date) -> list[BaseMessage]:
     profile = f"About the user:\n{quote('profile', user_profile)}" if user_profile else ""
-    return [SystemMessage("\n".join(filter(None, [system_prompt, prompts.MEMORY_RULE, profile])))]
+    parts = [system_prompt, prompts.MEMORY_RULE, profile, prompts.TODAY.format(day=today)]
+    return [SystemMessage("\n".join(filter(None, parts)))]

@@ -6,14 +6,13 @@ from typing import Literal
 
 from langchain_core.messages import BaseMessage
 
-from longthread.memory.prompt import standing
-from longthread.memory.recall.index import Vectors
+from longthread.memory.prompt import in_force
+from longthread.memory.recall.index import Embed
 from longthread.memory.text.messages import group, is_complete, text_of
 from longthread.memory.text.tokens import count_message, count_messages
 from longthread.memory.text.words import sentences, terms
 
 Trigger = Literal["turns", "tokens", "long_message", "topic_shift", "decision"]
-Embed = Callable[[Sequence[str]], Vectors | None]
 
 _OPENS = re.compile(
     r"\b(?:also (?:need|want|like|would|find|get|look)|as well|by the way|unrelated|separately"
@@ -42,7 +41,7 @@ def to_fold(
     messages: Sequence[BaseMessage], keep: int, budget: int, trigger: str = ""
 ) -> list[BaseMessage]:
     """All but the last `keep`, keeping calls with their results, and system messages."""
-    held = {message.id for message in standing(messages, budget)}
+    held = {message.id for message in in_force(messages, budget)}
     rest = [message for message in messages if message.id not in held]
     if trigger == "topic_shift" and (asked := _asked(rest)):
         keep = max(keep, len(rest) - asked[-1])

@@ -2,25 +2,31 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import date
+from datetime import date, datetime
 from uuid import uuid4
 
 from langchain_core.messages import BaseMessage
 
 from longthread.archive import threads
-from longthread.archive.indexes import embed_lines, index_of
+from longthread.archive.indexes import index_of
 from longthread.errors import ModelFailure
 from longthread.memory import prompt, triggers
-from longthread.memory.recall import ranking
-from longthread.memory.recall.index import Index, pieces
-from longthread.memory.text.messages import Line, created_at, now, text_of, to_lines
+from longthread.memory.recall.corrections import by_person, marker
+from longthread.memory.recall.excerpts import relevance_to
+from longthread.memory.recall.index import Index, Vectors
+from longthread.memory.recall.packing import pack
+from longthread.memory.recall.pieces import pieces
+from longthread.memory.recall.query import to_query
+from longthread.memory.recall.ranking import chances
+from longthread.memory.text.messages import Line, day_of, now, text_of, to_lines
 from longthread.models import chat
 from longthread.models.embeddings import embedder
 from longthread.runtime.calls import Call, Steps
 from longthread.runtime.run import Run, Update, to_remember
 from longthread.state import ChatState
 
-_EMBEDDED_OVERFLOW = 64  # pieces; embedding more would hold up the reply, so they go by keyword
+# Until they are folded, longer and older messages go by keyword: embedding would hold up the reply.
+_EMBEDDED_PIECES, _EMBEDDED_MESSAGES = 4, 16
 _PREVIEW = 80
 
 
@@ -29,11 +35,24 @@ def _wants_reply(state: ChatState) -> bool:
     return bool(said) and said[-1].type == "human" and not state.get("import_only")
 
 
+def _embed(texts: Sequence[str]) -> Vectors | None:
+    return embedder()(texts, remember=True)
+
+
+def today(question: BaseMessage | None, run: Run) -> date:
+    day = day_of(question, run.context.zone) if question else ""
+    return date.fromisoformat(day) if day else datetime.now(run.context.zone).date()
+
+
 def _plan(state: ChatState, run: Run) -> prompt.Plan:
     context = run.context
-    instructions = prompt.instructions_for(context.system_prompt, context.user_profile)
-    summary = state.get("summary") or ""
-    return prompt.plan(instructions, summary, state["messages"], context.max_prompt_tokens)
+    question = next(m for m in reversed(state["messages"]) if m.type == "human")
+    instructions = prompt.instructions_for(
+        context.system_prompt, context.user_profile, today(question, run)
+    )
+    summary, budget = state.get("summary") or "", context.max_prompt_tokens
+    relevance = relevance_to(text_of(question), _embed)
+    return prompt.plan(instructions, summary, state["messages"], budget, 0, relevance)
 
 
 def register(state: ChatState, run: Run) -> None:
@@ -42,25 +61,31 @@ def register(state: ChatState, run: Run) -> None:
 
 
 def search(state: ChatState, run: Run, plan: prompt.Plan, question: BaseMessage) -> list[Line]:
-    """Lines for the question, from the archive and from messages that did not fit the prompt."""
-    query = ranking.to_query(text_of(question), [text_of(message) for message in plan.recent[-2:]])
-    across, head = run.context.recall_across_threads, state.get("chapter") or ""
-    left_out = any(message.id not in plan.shown for message in state["messages"])
-    if query is None or not (head or left_out or across):
+    """Lines for the question, from the archive and from messages that may not fit the prompt."""
+    context, head, shown = run.context, run.archive.head(state.get("chapter")), plan.shown
+    left_out = any(m.id not in shown and m.type != "system" for m in state["messages"])
+    if not (head or left_out or context.recall_across_threads):
         return []
-    vectors = embedder()([query.text[:500]], remember=True)
-    vector = None if vectors is None else vectors[0]
-    parts = [index_of(run.archive, head)]
-    if across:
-        shared = threads.from_other_threads(run.archive, run.user, query.text, vector)
-        parts.insert(0, Index.of(shared, embedder()([x.text for x in shared], remember=True)))
-    if left_out:
-        turns = run.archive.get(head)["end"]["turns"] if head else 0
-        lines = pieces(x for x in to_lines(state["messages"], turns) if x.id not in plan.shown)
-        older, newer = lines[:-_EMBEDDED_OVERFLOW], lines[-_EMBEDDED_OVERFLOW:]
-        parts += [Index.of(older, None), Index.of(newer, embed_lines(newer, remember=True))]
-    today = date.fromisoformat((created_at(question) or now())[:10])
-    return ranking.recall(Index.join(parts), query, vector, plan.room, today)
+    recent = [text_of(unit[0]) for unit in plan.past[-2:]]
+    query = to_query(text_of(question), recent, _embed, today(question, run))
+    if query is None:
+        return []
+    parts = [index_of(run.archive, head["id"] if head else "", context.zone)]
+    if context.recall_across_threads:
+        shared = threads.from_other_threads(run.archive, run.user, query.text, query.vector)
+        parts.insert(0, Index.of(shared, _embed))
+    turns, summary = head["end"]["turns"] if head else 0, state.get("summary") or ""
+    unfolded = [x for x in to_lines(state["messages"], turns, context.zone) if x.id not in shown]
+    for n, line in enumerate(unfolded):
+        own = pieces([line])
+        quick = len(own) <= _EMBEDDED_PIECES and len(unfolded) - n <= _EMBEDDED_MESSAGES
+        parts.append(Index.of(own, _embed if quick else None))
+    index = Index.join(parts)
+    if not index.lines:
+        return []
+    edits = by_person(head["summary_after"] if head else "", summary, turns)
+    mark = marker([*index.corrections, *edits], summary)
+    return pack(index, chances(index, query), plan.room, mark)
 
 
 def note_reply(
@@ -88,7 +113,7 @@ def find_trigger(state: ChatState, run: Run) -> str:
         after_turns=context.summarize_after_turns,
         keep=context.keep_last_k,
         budget=context.max_prompt_tokens,
-        embed=lambda texts: embedder()(texts, remember=True),
+        embed=_embed,
     )
 
 

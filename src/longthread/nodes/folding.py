@@ -194,7 +194,9 @@ def commit(state: ChatState, run: Run) -> Update:
             "created_at": draft["created_at"],
         },
     )
-    index_of(run.archive, chapter["id"])  # now, so that the next message does not wait for it
+    index_of(
+        run.archive, chapter["id"], run.context.zone
+    )  # now, so that the next message does not wait for it
     threads.share_summary(run.archive, after)
     update = {"chapter": chapter["id"], "summary": after, "draft": None, "summarize_now": False}
     if rejected:

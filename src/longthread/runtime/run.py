@@ -25,6 +25,7 @@ _REMEMBERED = (
     "max_prompt_tokens",
     "review_summaries",
     "summary_timeout",
+    "timezone",
 )
 
 

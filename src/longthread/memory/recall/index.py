@@ -10,11 +10,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
+from longthread.memory.recall.corrections import Correction
 from longthread.memory.text.dates import TIME_WORDS
 from longthread.memory.text.messages import Line
 from longthread.memory.text.tokens import estimate
@@ -75,6 +76,7 @@ class Index:
     blocks: list[Vectors]  # the vectors of every line; of width 0 where there is no embedding
     sums: Vectors  # of the vectors of each side
     speakers: frozenset[str]
+    corrections: tuple[Correction, ...] = ()
 
     @classmethod
     def of(
@@ -129,13 +131,17 @@ class Index:
 
     @classmethod
     def join(cls, parts: Sequence["Index"]) -> "Index":
-        parts = [part for part in parts if part.lines] or [cls.of([])]
+        parts = [part for part in parts if part.lines or part.corrections] or [cls.of([])]
         if len(parts) == 1:
             return parts[0]
         runs: list[list[Vectors]] = []
         rows = _BLOCK_ROWS
         for block in (block for part in parts for block in part.blocks):
-            if rows + len(block) > _BLOCK_ROWS or not runs or block.shape[1] != runs[-1][0].shape[1]:
+            if (
+                rows + len(block) > _BLOCK_ROWS
+                or not runs
+                or block.shape[1] != runs[-1][0].shape[1]
+            ):
                 runs.append([])
                 rows = 0
             runs[-1].append(block)
@@ -150,6 +156,7 @@ class Index:
             [run[0] if len(run) == 1 else np.concatenate(run) for run in runs],
             np.sum([part.sums for part in parts if part.sums.size] or [parts[0].sums], axis=0),
             frozenset().union(*(part.speakers for part in parts)),
+            tuple(chain.from_iterable(part.corrections for part in parts)),
         )
 
     @cached_property

@@ -38,7 +38,7 @@ def _standard(cosines: Column) -> Column:
     known, usual = cosines[~np.isnan(cosines)], 20
     mean = (known.sum() + usual * 0.15) / (len(known) + usual)
     variance = (((known - mean) ** 2).sum() + usual * 0.12**2) / (len(known) + usual)
-    return np.nan_to_num((cosines - mean) / np.sqrt(variance))
+    return np.asarray(np.nan_to_num((cosines - mean) / np.sqrt(variance)))
 
 
 def _rank(scores: Column, most: int = 200) -> Column:
@@ -64,7 +64,7 @@ def _near_dates(query: Query, day: Column) -> Column:
 
 
 def _match(meaning: Column, keywords: Column) -> Column:
-    return np.maximum(meaning, 0) + 4 * _scaled(keywords)
+    return np.asarray(np.maximum(meaning, 0) + 4 * _scaled(keywords))
 
 
 def _wordiness(features: Column) -> Column:
@@ -72,7 +72,7 @@ def _wordiness(features: Column) -> Column:
     tokens = np.bincount(features["side"], features["tokens"], len(SIDES))
     messages = np.bincount(features["side"], features["opens"], len(SIDES))
     lengths = (tokens + 30) / (messages + 1)
-    return np.clip(np.log(lengths / lengths[0] / 1.5) / np.log(5), 0, 1).astype(np.float32)
+    return np.asarray((np.log(lengths / lengths[0] / 1.5) / np.log(5)).clip(0, 1), np.float32)
 
 
 def _widen(scores: Column, runs: Column, count: int) -> Column:

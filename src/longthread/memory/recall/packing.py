@@ -13,8 +13,8 @@ from longthread.memory.text.messages import Line
 from longthread.memory.text.tokens import count_messages, count_text
 
 # The chance of being needed, for each token, at which a line is worth
-WORTH_SENDING = 1 / 60_000
-WORTH_A_RECENT_MESSAGE = 1 / 25_000
+WORTH_SENDING = 1 / 150_000
+WORTH_A_RECENT_MESSAGE = 1 / 40_000
 _LIKELY = 0.12  # a line this likely brings the rest of its code or list
 _FRAME = 4  # tokens around a line
 _CANDIDATES = 300

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from longthread.memory.text.messages import Line
-from longthread.memory.text.tokens import count_text, split
+from longthread.memory.text.tokens import count_text, counting, estimate, split
 
 WHOLE_TOKENS = 110  # a message up to this is one piece
 _LONGEST_SENTENCE = 200
@@ -59,6 +59,7 @@ def cut(text: str, tokens: int) -> Iterator[tuple[str, str]]:
         yield held, piece
 
 
+@counting(estimate)  # the index outlives any one model
 def pieces(lines: Iterable[Line]) -> list[Line]:
     """What was said, with long messages cut up. A message's pieces join to the whole of it."""
     found: list[Line] = []

@@ -20,8 +20,8 @@ def chances(index: Index, query: Query) -> Vectors:
     """For each line, the chance that it is the one that the message needs."""
     scores = np.zeros((2, len(index.lines)), np.float32)
     for name, values in inputs(index, query).items():
-        scores += np.float32(WEIGHTS[name])[:, None] * np.float32(values)  # type: ignore[index]
-    score = np.where(index.embedded & (query.vector is not None), *scores)
+        scores += np.array(WEIGHTS[name], np.float32)[:, None] * np.asarray(values, np.float32)
+    score = np.where(index.embedded & (query.vector is not None), scores[0], scores[1])
     top = max(float(score.max()), 0)
     odds = np.exp(score - top) * (index.features["terms"] > 0)
     return np.asarray(odds / (odds.sum() + np.exp(-top)), np.float32)

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from longthread import prompts
 from longthread.errors import ModelFailure
-from longthread.memory.prompt import escape, quote, spoken
+from longthread.memory.quoting import escape, quote, spoken
 from longthread.memory.summary.items import CLOSED, EARLIER, Change, parse
 from longthread.memory.text import values
 from longthread.memory.text.messages import Line
