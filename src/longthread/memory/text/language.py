@@ -25,13 +25,25 @@ def _identifier() -> Any:
     return identifier
 
 
-def language_of(text: str) -> str:
-    """The language's English name, or an empty string where the text leaves it in doubt."""
+def _ranked(text: str) -> list[tuple[str, float]]:
     text = text[:2000]
-    if len(text.encode()) < 30:
-        return ""
     # Plain English is told without the identifier, which takes half a second to load.
     if text.isascii() and len(_ENGLISH.findall(text)) * 12 >= len(text.split()):
-        return "English"
-    code, confidence = _identifier().classify(text)
+        return [("en", 1.0)]
+    return list(_identifier().rank(text))
+
+
+def language_of(text: str) -> str:
+    """The language's English name, or an empty string where the text leaves it in doubt."""
+    if len(text[:30].encode()) < 30:
+        return ""
+    code, confidence = _ranked(text)[0]
     return _NAMES[code] if confidence >= 0.7 else ""
+
+
+def likely_languages(text: str, least: float = 0.2) -> set[str]:
+    """The codes of the languages that `text` may well be in, however short it is."""
+    ranked = _ranked(text)
+    if ranked[0][0] == "en":
+        return {"en"}
+    return {code for code, confidence in ranked if confidence >= least}
