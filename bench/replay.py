@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage
 from bench import data
 from bench.ours import Longthread, filler, prose
 from bench.peers import PEERS
-from longthread.memory.summary.drafting import SCHEMA_TOKENS
+from longthread.memory.summary.notes import schema_tokens
 from longthread.memory.text.tokens import count_messages, count_text
 
 BUDGET = 2000
@@ -37,7 +37,7 @@ def measure(folder: Path, turns: int = 1000) -> dict[str, Any]:
         state = ours.send({"messages": [asked]})
         recalled.append(state["prompt_tokens"]["recalled"])
         summaries.append(count_text(state["summary"]))
-    besides = len(model.summary_requests) * (SCHEMA_TOKENS + count_text(model.summary("")))
+    besides = len(model.summary_requests) * (schema_tokens() + count_text(model.summary("")))
     sizes = [*map(count_messages, ours.chat.prompts)]
     length = round(mean(summaries))
     results = {"Longthread": _totals(sizes, model.summary_requests, besides)}

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from longthread.errors import ModelFailure
-from longthread.memory.summary.drafting import SCHEMA_TOKENS
+from longthread.memory.summary.notes import schema_tokens
 from longthread.memory.text import values
 from longthread.memory.text.tokens import OMITTED, count_message, count_messages, count_text
 from tests.harness import Chat, Status, assert_calls_have_results, tool_step
@@ -86,7 +86,7 @@ def test_nothing_is_lost_every_request_fits_and_the_question_arrives(
         assert count_messages(prompt) <= budget
         assert_calls_have_results(prompt)
     for request in chat.model.summary_requests:
-        assert count_messages(request) + SCHEMA_TOKENS <= budget
+        assert count_messages(request) + schema_tokens(rated=budget >= 500) <= budget
     assert count_text(chat.state["summary"]) <= budget // 4
     said = values.Said(entry["text"] for entry in entries)
     assert not [v for item in chat.record.memory()["items"] for v in said.lacks(item["text"])]

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from longthread.memory.summary import items as summary
+from longthread.memory.summary.profile import SMALL
 from longthread.memory.summary.verify import verify
 from longthread.memory.text import values
 from longthread.memory.text.messages import Line
@@ -120,13 +121,13 @@ def test_a_missed_correction_is_quoted():
 def test_a_small_model_cannot_replace_an_unrelated_item():
     old = "## Facts\n- The user is vegetarian. [t1]"
     proposed = [change("The flight is late.", 2, replaces="The user is vegetarian.")]
-    assert verify(proposed, old, said("Late."), small=True).changes[0]["replaces"] == ""
+    assert verify(proposed, old, said("Late."), SMALL).changes[0]["replaces"] == ""
 
 
 def test_a_small_model_cannot_overwrite_an_id_that_nobody_corrected():
     first = change("The reservation ID is ann_lee_4411.")
     second = change("The reservation ID is QX81ZP.", 2, replaces=first["text"])
-    verdict = verify([first, second], "", said("I am ann_lee_4411.", "It is QX81ZP."), small=True)
+    verdict = verify([first, second], "", said("I am ann_lee_4411.", "It is QX81ZP."), SMALL)
     assert "ann_lee_4411" in summary.merge("", verdict.changes, 500, ())
 
 
@@ -141,7 +142,8 @@ def test_hundreds_of_summaries_keep_pins_actions_and_deadlines():
 
 
 def test_condensing_keeps_the_users_ids():
-    text = summary.merge("", [change("The user's order is AB-1234, placed long ago.")], 80, ())
+    long = "The user's order is AB-1234, " + "placed long ago and " * 15 + "not paid."
+    text = f"## Facts\n- {long} [t1]"
     for turn in range(2, 60):
         text = summary.merge(
             text, [change(f"Remark {turn} on the weather.", turn)], 80, {"AB-1234"}

@@ -13,6 +13,8 @@ from longthread.memory.prompt import SUMMARY_SHARE
 from longthread.memory.summary import drafting
 from longthread.memory.summary import items as summary
 from longthread.memory.summary import verify as rules
+from longthread.memory.summary.profile import SMALL, STANDARD, Profile
+from longthread.memory.summary.sources import user_language
 from longthread.memory.text.messages import Line, group, now, to_lines
 from longthread.memory.text.tokens import count_json, count_message, count_messages
 from longthread.models import chat
@@ -31,6 +33,10 @@ def _folded(state: ChatState, draft: Draft) -> list[BaseMessage]:
 
 def _lines(messages: Sequence[BaseMessage], parent: Chapter | None) -> list[Line]:
     return drafting.masked(to_lines(messages, (parent["end"] if parent else START)["turns"]))
+
+
+def _profile(run: Run) -> Profile:
+    return SMALL if run.context.summary_model_is_small else STANDARD
 
 
 def current_summary(state: ChatState, parent: Chapter | None) -> str:
@@ -60,7 +66,9 @@ def _ask(request: drafting.Request, draft: Draft, run: Run) -> Steps[list[summar
     stopped = [raw.response_metadata.get(k) for k in ("finish_reason", "stop_reason", "status")]
     if any(str(reason).lower() in ("length", "max_tokens", "incomplete") for reason in stopped):
         raise drafting.Unreadable
-    return drafting.read(result["parsed"], request)
+    changes, repairs = drafting.read(result["parsed"], request)
+    draft["repairs"] += repairs
+    return changes
 
 
 def propose(state: ChatState, run: Run, messages: Sequence[BaseMessage]) -> Steps[Update]:
@@ -68,7 +76,7 @@ def propose(state: ChatState, run: Run, messages: Sequence[BaseMessage]) -> Step
     context, earlier = run.context, state.get("draft")
     parent = run.archive.head(state.get("chapter"))
     lines = _lines(messages, parent)
-    language = rules.user_language(lines)
+    language = user_language(lines)
     hints = [prompts.WRITE_IN.format(language=language)] if language not in ("", "English") else []
     draft = Draft(
         folds=[line.id for line in lines],
@@ -85,13 +93,13 @@ def propose(state: ChatState, run: Run, messages: Sequence[BaseMessage]) -> Step
     if earlier and earlier["problems"]:
         problems = "; ".join(earlier["problems"])
         hints.append(prompts.TRY_AGAIN.format(problems=problems))
-        draft["repairs"] = [f"Sent back: {problems}"]
+        draft["repairs"] = [*earlier["repairs"], f"Sent back: {problems}"]
         draft["attempt"] = earlier["attempt"] + 1
         draft["input_tokens"] = earlier["input_tokens"]
         draft["output_tokens"] = earlier["output_tokens"]
 
-    budget, small = context.max_prompt_tokens, context.summary_model_is_small
-    drafter = drafting.Drafter(context.summary_prompt, budget, " ".join(hints), small)
+    budget = context.max_prompt_tokens
+    drafter = drafting.Drafter(context.summary_prompt, budget, " ".join(hints), _profile(run))
     so_far = current_summary(state, parent)
     for answered, batch in enumerate(drafter.batches(lines)):
         try:
@@ -123,8 +131,8 @@ def check(
     parent: Chapter | None,
     messages: Sequence[BaseMessage],
 ) -> rules.Verdict:
-    lines, small = _lines(messages, parent), run.context.summary_model_is_small
-    return rules.verify(changes, current_summary(state, parent), lines, small=small)
+    lines = _lines(messages, parent)
+    return rules.verify(changes, current_summary(state, parent), lines, _profile(run))
 
 
 def verify(state: ChatState, run: Run) -> Update:

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from longthread.archive.chapters import EVERYTHING, messages_of
 from longthread.memory.summary import items as summary
-from longthread.memory.text import values
+from longthread.memory.summary.condensing import given_in
 from longthread.memory.text.messages import Line, text_of, to_lines
 from longthread.memory.text.secrets import mask
 from longthread.memory.text.tokens import head
@@ -21,6 +21,7 @@ from longthread.state import ChatState
 _MOST_TRIED = 15
 _TITLES = {
     "pinned": "Pinned",
+    "standing": "Standing",
     "customer": "Customer details",
     "open_actions": "Open actions",
     "deadlines": "Deadlines",
@@ -32,6 +33,7 @@ _TITLES = {
 _FIELDS = {
     "": "pinned",
     "Pinned": "pinned",
+    "Standing": "standing",
     "Facts": "facts",
     "Decisions": "decisions",
     "Action items": "open_actions",
@@ -49,11 +51,20 @@ class Item(BaseModel):
         return text + (f" [{', '.join(f't{turn}' for turn in self.turns)}]" if self.turns else "")
 
 
+class Section(BaseModel):
+    """What a person typed under a heading of their own."""
+
+    title: str
+    items: list[Item]
+
+
 class Ticket(BaseModel):
     thread_id: str
     through_turn: int
     issue: Item | None = None
     pinned: list[Item] = []
+    sections: list[Section] = []
+    standing: list[Item] = []
     customer: list[Item] = []
     open_actions: list[Item] = []
     deadlines: list[Item] = []
@@ -69,10 +80,12 @@ class Ticket(BaseModel):
             parts.append(f"**Warning:** {Item(text=self.warning, turns=[]).markdown()}")
         if self.issue:
             parts.append(f"## Issue\n\n{self.issue.markdown()}")
-        for field, title in _TITLES.items():
-            items = "\n".join(f"- {item.markdown()}" for item in getattr(self, field))
-            if items or field == "open_actions":
-                parts.append(f"## {title}\n\n{items or 'None noted.'}")
+        listed = [(title, getattr(self, field)) for field, title in _TITLES.items()]
+        listed[1:1] = [(Item(text=s.title, turns=[]).markdown(), s.items) for s in self.sections]
+        for title, items in listed:
+            bullets = "\n".join(f"- {item.markdown()}" for item in items)
+            if items or title == _TITLES["open_actions"]:
+                parts.append(f"## {title}\n\n{bullets or 'None noted.'}")
         return "\n\n".join(parts) + "\n"
 
 
@@ -130,12 +143,14 @@ def write_ticket(state: ChatState, run: Run) -> Steps[Ticket]:
         ticket.issue = _quoted(next((x for x in asked if len(terms(x.text)) > 2), asked[0]))
 
     given = {*verdict.given, *(parent["given"] if parent else [])}
-    for row in rows:
-        if row.text and not row.closed:
-            field = _FIELDS[row.section]
-            if field == "facts" and given.intersection(values.references(row.text)):
-                field = "customer"
-            getattr(ticket, field).append(_item(row.text, row.turns))
+    typed: dict[str, list[Item]] = {}
+    for row in (row for row in rows if row.text and not row.closed):
+        field = _FIELDS.get(row.section)
+        if field == "facts" and not row.source and given_in(row.text, given):
+            field = "customer"
+        items = getattr(ticket, field) if field else typed.setdefault(row.section, [])
+        items.append(_item(row.text, row.turns))
+    ticket.sections = [Section(title=mask(title), items=items) for title, items in typed.items()]
     # Finished work is the first thing that the summary drops, so it comes from the chapters.
     changes = [*(change for chapter in chapters for change in chapter["changes"]), *verdict.changes]
     done = [c for c in changes if c["closed"] and c["section"] == "Action items"][-_MOST_TRIED:]

@@ -177,7 +177,7 @@ class Record:
         """The messages behind a bullet, given whole, by a part of its text, or as `[t3]`."""
         rows = summary.parse(self._state.get("summary") or "")
         matches = [row for row in rows if row.text and item in row.raw]
-        turns = summary.Row("", f"- {item}").turns or (matches[0].turns if matches else None)
+        turns = summary.parse(f"- {item}")[0].turns or (matches[0].turns if matches else None)
         if turns is None:
             raise NotFoundError("No item of the summary has that text.")
         pages = {turn: self.transcript(turn=turn)["messages"] for turn in turns[:10]}

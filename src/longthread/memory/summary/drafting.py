@@ -4,53 +4,46 @@ import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from longthread import prompts
 from longthread.errors import ModelFailure
 from longthread.memory.prompt import escape, quote, spoken
-from longthread.memory.summary.items import CLOSED, EARLIER, Change, parse
+from longthread.memory.summary import notes
+from longthread.memory.summary.items import Change, labelled
+from longthread.memory.summary.markdown import FACTS, STANDING, parse
+from longthread.memory.summary.profile import STANDARD, Profile
+from longthread.memory.summary.sources import cite, speaker_of
 from longthread.memory.text import values
 from longthread.memory.text.messages import Line
 from longthread.memory.text.secrets import mask
-from longthread.memory.text.tokens import (
-    count_json,
-    count_messages,
-    count_text,
-    excerpt,
-    head,
-    split,
-)
+from longthread.memory.text.tokens import count_messages, count_text, excerpt, head, split
+from longthread.memory.text.vocabulary import WEEKDAYS
 from longthread.memory.text.words import terms
 
-SCHEMA_TOKENS = count_json(prompts.changes_schema(10))
-_EXAMPLE_FROM = 900  # a smaller budget has no room for the example
-_FEW_NOTES = 2  # a small model copies out the notes that it is shown
+_RULES_FROM = 500  # a smaller budget has no room for the rules
+_EXAMPLE_FROM = 900
 _HINT_TOKENS = 40
-_ITEM_TOKENS = 80
+_ITEM_CHARACTERS = 400  # not tokens, of which some scripts take several times as many
 
 
-class _Note(BaseModel):
-    text: str
-    kind: str = "fact"
-    replaces: int | None = None
-
-
-class _Answer(BaseModel):
-    changes: list[_Note]
-
-
-def _ask(notes: Sequence[str], said: Sequence[str], hint: str = "") -> HumanMessage:
-    numbered = "\n".join(f"{n}. {note}" for n, note in enumerate(notes, 1))
-    blocks = [quote("notes", numbered), quote("messages", "\n".join(said)), hint]
+def _ask(shown: Sequence[str], said: Sequence[str], day: str = "", hint: str = "") -> HumanMessage:
+    numbered = "\n".join(f"{n}. {note}" for n, note in enumerate(shown, 1))
+    blocks = [quote("notes", numbered), day, quote("messages", "\n".join(said)), hint]
     return HumanMessage("\n".join(filter(None, blocks)))
 
 
+def _said_on(day: str) -> str:
+    weekday = WEEKDAYS[date.fromisoformat(day).weekday()].title() if day else ""
+    return prompts.SAID_ON.format(day=f"{weekday} {day}") if day else ""
+
+
 _EXAMPLE = [
-    _ask(prompts.EXAMPLE_NOTES, prompts.EXAMPLE_MESSAGES, prompts.WHAT_IS_NEW),
+    _ask(prompts.EXAMPLE_NOTES, prompts.EXAMPLE_MESSAGES, hint=prompts.WHAT_IS_NEW),
     AIMessage(json.dumps({"changes": prompts.EXAMPLE_CHANGES})),
 ]
 _EXAMPLE_TEXTS = {*prompts.EXAMPLE_NOTES, *(note["text"] for note in prompts.EXAMPLE_CHANGES)}
@@ -64,36 +57,43 @@ def masked(lines: Sequence[Line]) -> list[Line]:
 class Request:
     messages: list[BaseMessage]
     schema: dict[str, Any]
-    notes: list[str]
+    notes: list[str]  # the text of each item that was shown
     lines: list[Line]
 
 
 class Drafter:
     """Cuts a run of messages into requests for the summary model, each within the budget."""
 
-    def __init__(self, instructions: str, budget: int, hint: str = "", small: bool = False) -> None:
-        coached = budget >= _EXAMPLE_FROM
-        self._lead = [SystemMessage(instructions), *(_EXAMPLE if coached else [])]
-        question, allowed = prompts.WHAT_IS_NEW * coached, min(_HINT_TOKENS, budget // 30)
+    def __init__(
+        self, instructions: str, budget: int, hint: str = "", profile: Profile = STANDARD
+    ) -> None:
+        roomy = budget >= _RULES_FROM
+        coached = profile.shows_example and budget >= _EXAMPLE_FROM
+        self._profile, self._rated = profile, roomy and profile.rates_importance
+        rules = [instructions, prompts.KINDS_RULE * roomy, prompts.IMPORTANCE_RULE * self._rated]
+        self._lead = [SystemMessage(" ".join(filter(None, rules))), *_EXAMPLE * coached]
+        question, allowed = prompts.WHAT_IS_NEW * roomy, min(_HINT_TOKENS, budget // 30)
         self._hint = f"{question} {head(hint, allowed)}".strip()
-        frame = count_messages([*self._lead, _ask([], [], question)]) + allowed + 2
-        self.room = budget - SCHEMA_TOKENS - frame
+        self._day_tokens = count_text(_said_on("2000-12-27") + "\n") + 1
+        frame = count_messages([*self._lead, _ask([], [], hint=question)]) + allowed + 2
+        self.room = budget - notes.schema_tokens(rated=self._rated) - frame - self._day_tokens
         self.is_usable = self.room >= 24
-        self._small = small
-        self._notes_room = min(40 if small else budget // 4, self.room // 3)
+        self._notes_room = min(profile.notes_tokens or budget // 4, self.room // 3)
 
     def batches(self, lines: Sequence[Line]) -> list[list[Line]]:
         """What people said goes in whole. A tool's result may take half a batch."""
         room = self.room - self._notes_room
         batches: list[list[Line]] = []
-        left = 0
+        left, day = 0, ""
         for line in lines:
             line = replace(line, speaker=head(line.speaker, room // 4))
+            line = replace(line, speaker=speaker_of(line))
             text = escape("\n ".join(line.text.strip().splitlines()))
-            space = room - count_text(f"{line.speaker}: \n") - 2
+            space = max(room - count_text(f"{line.speaker}: \n") - 2, 1)
             for part in [excerpt(text, room // 2)] if line.role == "tool" else split(text, space):
                 piece = replace(line, text=part.replace("\n ", "\n"))
                 cost = count_text(spoken(piece) + "\n")
+                left, day = left - self._day_tokens * (line.day != day), line.day
                 if cost > left:
                     batches.append([])
                     left = room
@@ -101,35 +101,33 @@ class Drafter:
                 left -= cost
         return batches
 
+    def _shown(self, summary: str, said: str) -> dict[str, str]:
+        """Standing, then the items that the batch is most likely to change, as many as fit."""
+        words, left = set(terms(said)), self.room - count_text(said)
+        items = [item for item in parse(summary) if item.text and not (item.closed or item.earlier)]
+        likely = sorted(items, key=lambda item: len(words.intersection(terms(item.text))))[::-1]
+        standing = [item for item in likely if item.section == STANDING]
+        others = [item for item in likely if item.section != STANDING][: self._profile.most_notes]
+        shown = {}
+        # Some room is held back, or a long Standing would leave nothing else to be corrected.
+        for group, spare in (standing, left // 4), (others, 0), (standing, 0):
+            for item in (item for item in group if item not in shown):
+                line = mask(item.text if item.generated else labelled(item, item.text))
+                if (cost := count_text(f"{len(items)}. {escape(line)}\n") + 1) <= left - spare:
+                    left -= cost
+                    shown[item] = line
+        return {item.text: shown[item] for item in items if item in shown}
+
     def request(self, summary: str, batch: list[Line]) -> Request:
-        """Show the items that the batch is most likely to change, as many as fit."""
-        said = [spoken(line) for line in batch]
-        words = set(terms("\n".join(said)))
-        items = [mask(row.text) for row in parse(summary) if row.text and not row.closed]
-        items = [item for item in dict.fromkeys(items) if not item.startswith(EARLIER)]
-        used = count_text("\n".join(said))
-        left, shown = self.room - used, set()
-        likely = sorted(items, key=lambda item: len(words.intersection(terms(item))))[::-1]
-        for item in likely[: _FEW_NOTES if self._small else None]:
-            if (cost := count_text(f"{len(items)}. {escape(item)}\n") + 1) <= left:
-                left -= cost
-                shown.add(item)
-        notes = [item for item in items if item in shown]
-        schema = prompts.changes_schema(max(6 if self._small else 12, used // 80))
-        return Request([*self._lead, _ask(notes, said, self._hint)], schema, notes, batch)
-
-
-def _cite(text: str, lines: Sequence[Line]) -> list[int]:
-    """The turn that best matches the item, and those that hold its other values and names."""
-    words = set(terms(text))
-    best = max(lines, key=lambda line: len(words.intersection(terms(line.text))))
-    turns = {best.turn}
-    names = re.findall(r"(?<=[a-z] )[A-Z][a-z]+", text)
-    for detail in [*(value.text for value in values.find(text)), *names]:
-        holding = [line.turn for line in lines if detail in line.text]
-        if turns.isdisjoint(holding):
-            turns.update(holding[:1])
-    return sorted(turns)[:3]
+        said, day = [], batch[0].day
+        for line in batch:
+            said += [f"[{_said_on(line.day)[:-1]}]"] * (line.day not in (day, "")) + [spoken(line)]
+            day = line.day
+        shown = self._shown(summary, "\n".join(said))
+        most = max(self._profile.most_changes, count_text("\n".join(said)) // 80)
+        asked = _ask(list(shown.values()), said, _said_on(batch[0].day), self._hint)
+        schema = notes.schema(most, rated=self._rated)
+        return Request([*self._lead, asked], schema, list(shown), batch)
 
 
 class Unreadable(ModelFailure):
@@ -139,28 +137,40 @@ class Unreadable(ModelFailure):
         )
 
 
-def read(answer: object, request: Request) -> list[Change]:
-    """The model's answer as changes."""
+def _shortened(text: str) -> str:
+    """The start of a long note, and the references from the rest."""
+    start = re.sub(r"[!-~]{1,80}$", "", text[:_ITEM_CHARACTERS]).rstrip()
+    lost = [name for name in values.references(text) if name not in start and len(name) < 100]
+    return f"{start}… {', '.join(lost[:5])}".rstrip()
+
+
+def read(answer: object, request: Request) -> tuple[list[Change], list[str]]:
+    """The model's answer as changes, and what had to be left out of it."""
     try:
-        notes = _Answer.model_validate(answer).changes
+        written = notes.Answer.model_validate(answer).changes
     except ValidationError:
         raise Unreadable from None
-    changes = []
-    for note in notes:
-        text = mask(" ".join(note.text.split())).removeprefix("- ").removeprefix(CLOSED)
-        if count_text(text) > _ITEM_TOKENS:
-            text = head(text, _ITEM_TOKENS).rpartition(" ")[0] or head(text, _ITEM_TOKENS)
-            text += "…"
-        number = note.replaces or 0
-        old = request.notes[number - 1] if 0 < number <= len(request.notes) else ""
-        if terms(text) and text not in _EXAMPLE_TEXTS and not text.endswith(":"):
-            changes.append(
-                Change(
-                    section=prompts.KINDS.get(note.kind, "Facts"),
-                    text=text,
-                    turns=_cite(text, request.lines),
-                    replaces=old,
-                    closed=note.kind == "task_done",
-                )
+    changes, repairs = [], []
+    turns_of = cite(request.lines)
+    for note in written:
+        # Read as a line of the summary, so that it cannot bring a status or a citation of its own.
+        text = mask(" ".join(note.text.split())).removeprefix("- ")
+        text = parse(f"- {text}")[0].text
+        if len(text) > _ITEM_CHARACTERS:
+            text = _shortened(text)
+            repairs.append(f"Shortened a long item: {text}")
+        if not any(map(str.isalnum, text)) or text.endswith(":"):
+            repairs.append(f"Dropped an item that says nothing: {text}".rstrip(": "))
+        elif text in _EXAMPLE_TEXTS and _EXAMPLE[0] in request.messages:
+            repairs.append(f"Dropped an item that copies the example: {text}")
+        else:
+            number = note.replaces or 0
+            change = Change(
+                section=notes.KINDS.get(note.kind, FACTS),
+                text=text,
+                turns=turns_of(text),
+                replaces=request.notes[number - 1] if 0 < number <= len(request.notes) else "",
+                closed=note.kind == "task_done",
             )
-    return changes
+            changes.append({**change, "important": True} if note.important else change)
+    return changes, repairs

@@ -1,0 +1,40 @@
+"""All that is done differently for a weak summary model."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Profile:
+    shows_example: bool  # a worked example costs tokens on every call
+    rates_importance: bool  # whether the model is asked which notes matter
+    most_changes: int  # in the answer to a short batch
+    most_notes: int | None  # shown, besides Standing: a small model copies out what it is shown
+    notes_tokens: int | None  # kept free for those notes, or None for the summary's whole share
+    likeness_to_replace: float  # a small model points at unrelated items
+    likeness_to_close: float
+    trusts_id_changes: bool  # or else an id goes only where the user corrected something
+    trusts_open_tasks: bool  # a small model files plain facts among them
+
+
+STANDARD = Profile(
+    shows_example=False,
+    rates_importance=True,
+    most_changes=12,
+    most_notes=None,
+    notes_tokens=None,
+    likeness_to_replace=0,
+    likeness_to_close=0,
+    trusts_id_changes=True,
+    trusts_open_tasks=True,
+)
+SMALL = Profile(
+    shows_example=True,
+    rates_importance=False,
+    most_changes=6,
+    most_notes=2,
+    notes_tokens=80,
+    likeness_to_replace=0.5,
+    likeness_to_close=0.25,
+    trusts_id_changes=False,
+    trusts_open_tasks=False,
+)
