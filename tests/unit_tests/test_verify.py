@@ -221,6 +221,7 @@ def test_a_tools_claim_is_not_promoted_by_a_later_summary(chat):
         ("Sou vegetariano.", "Certo.", "O cliente é vegetariano.", None),
         ("I'm vegetarian.", "You prefer vegetarian meals.", "Prefers vegetarian meals.", "quote"),
         ("Ich bin Veganer.", "Der Salat ist für Veganer.", "Der Nutzer ist Veganer.", None),
+        ("My kid can't have eggs or milk.", "A milk allergy.", "Milk allergy.", "quote"),
         ("Keep it short.", "OK.", "Prefers brief replies.", "quote"),
         ("息子はピーナッツアレルギーです。", "はい。", "The son has a peanut allergy.", "quote"),
         ("У сына аллергия на арахис.", "A peanut allergy.", "Son: peanut allergy.", "quote"),

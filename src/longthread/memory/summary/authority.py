@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from typing import Literal
 
+from longthread.memory.summary.cues import names_a_need
 from longthread.memory.summary.markdown import Item, unattributed
 from longthread.memory.summary.sources import Message, Sentence, Trace, gist, names, weighty
 from longthread.memory.text import values
@@ -117,6 +118,7 @@ def footing(text: str, old: Item | None, trace: Trace, noted: set[Message]) -> F
     if user and not _is_foreign(text, user.message):
         from_tool = source and source.line.role == "tool" and len(source.words & words) > len(own)
         says_it = user.is_mostly(words) or (len(trace.own) > 1 and share >= 0.5)
+        says_it = says_it or (not old and names_a_need(text))
         if user.asks and (source or old):
             return Footing(source=source)
         if says_it and not from_tool:

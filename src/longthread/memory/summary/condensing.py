@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 
+from longthread.memory.summary.cues import sounds_lasting
 from longthread.memory.summary.markdown import (
     EARLIER,
     FACTS,
@@ -18,7 +19,7 @@ from longthread.memory.summary.markdown import (
     render,
 )
 from longthread.memory.text.tokens import count_text, excerpt, head
-from longthread.memory.text.words import fold, terms
+from longthread.memory.text.words import terms
 
 Relevance = Callable[[Sequence[str]], Sequence[float]]
 
@@ -31,19 +32,13 @@ _CUT = "[…]"
 
 # An item's worth, in doublings of its age: one worth 2 more is kept four times as long.
 _MARKED = 8  # the model called it important
-_LASTING = 8
+_LASTING = 8  # a model should have filed it as standing
 _GIVEN_ID = 2
 _OPENING = 2  # the first turns tend to say who is there, and what for
 _NOT_A_PLAIN_FACT = 1.5
 _HAS_DIGITS = 0.5
 _SECOND_HAND = -1
 _ALIKE = -6  # for an item that other items say nearly all of
-# These only add to the score, for what a model should have filed as standing and did not.
-_LASTING_WORDS = re.compile(
-    r"al+erg|аллерг|алерг|アレルギ|过敏|過敏|알레르기|एलर्जी|حساسية|אלרג|vegetari|vegan|вегетари"
-    r"|diabet|epilep|asthma|pregnan|wheelchair|disabilit|intoleran|co?eliac|halal|kosher|medicat"
-    r"|\b(?:always|never|prefer\w*|toujours|jamais|siempre|nunca|sempre|immer|niemals|всегда)\b"
-)
 
 
 def given_in(text: str, given: Collection[str]) -> list[str]:
@@ -78,7 +73,7 @@ def _least_first(items: Sequence[Item], given: Collection[str]) -> list[Item]:
     def order(item: Item) -> tuple[int, float]:
         turn = max(item.turns, default=now)
         alike = sum(1 - 1 / uses[word] for word in words[item]) / (len(words[item]) or 1)
-        lasting = not item.source and bool(_LASTING_WORDS.search(fold(item.text)))
+        lasting = not item.source and sounds_lasting(item.text)
         worth = (
             _MARKED * item.important
             + _LASTING * lasting
