@@ -5,12 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from longthread.context import Context
-    from longthread.graph import builder
+    from longthread.graph import builder, create_graph
     from longthread.middleware import LongthreadMiddleware
+    from longthread.nodes.tools import search_memory
     from longthread.reports.record import Record
     from longthread.state import ChatState
 
-__all__ = ["ChatState", "Context", "LongthreadMiddleware", "Record", "builder"]
+__all__ = [
+    "ChatState",
+    "Context",
+    "LongthreadMiddleware",
+    "Record",
+    "builder",
+    "create_graph",
+    "search_memory",
+]
 
 _MODULES = {
     "ChatState": "state",
@@ -18,6 +27,8 @@ _MODULES = {
     "LongthreadMiddleware": "middleware",
     "Record": "reports.record",
     "builder": "graph",
+    "create_graph": "graph",
+    "search_memory": "nodes.tools",
 }
 
 

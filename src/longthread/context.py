@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
-from typing import Annotated, Any, Self, cast, get_args
+from typing import Annotated, Any, Literal, Self, cast, get_args
 from zoneinfo import ZoneInfo
 
 from langchain_core.language_models import BaseChatModel
@@ -24,12 +24,14 @@ from pydantic.json_schema import SkipJsonSchema
 from longthread import prompts
 from longthread.memory.prompt import instructions_for
 from longthread.memory.summary.drafting import Drafter
+from longthread.memory.summary.profile import SMALL, STANDARD, Profile
 from longthread.memory.text.tokens import count_messages
 from longthread.memory.triggers import Trigger
 from longthread.runtime import limits
 
 OPENAI_MODEL = "openai:gpt-5.4-mini"
 EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+ABOUT_THE_USER = {"user_profile", "timezone"}
 
 
 def _model(value: object) -> str | BaseChatModel:
@@ -60,8 +62,10 @@ def _zone(name: str) -> str:
 def _show_defaults(schema: dict[str, Any]) -> None:
     """Studio fills its form from these, and would otherwise override the environment."""
     for name, value in Context().model_dump().items():
-        if name not in ("summary_model", "max_prompt_tokens", "summary_timeout"):
-            schema["properties"][name]["default"] = value
+        field = schema["properties"][name]
+        subclassed = field.get("default", value) not in (value, Context.model_fields[name].default)
+        if (name == "model" or "default" in field) and not subclassed:
+            field["default"] = value
 
 
 def _prompt(node: str) -> dict[str, Any]:
@@ -133,6 +137,16 @@ class Context(BaseModel):
     recall_across_threads: bool = Field(
         default=False, description="Also recall from the summaries of this user's other threads."
     )
+    model_profile: Literal["standard", "small"] = Field(
+        default_factory=lambda given: (
+            "small" if _is_local(given.get("summary_model")) else "standard"
+        ),
+        description="With small, the summary model gets an example, fewer notes and stricter "
+        "checks. By default, small for a local model.",
+    )
+    keep_transcript: bool = Field(
+        default=False, description="Leave folded messages in messages, for clients that draw it."
+    )
     timezone: Annotated[str, AfterValidator(_zone)] = Field(
         default="",
         description="The user's time zone, such as Europe/London, which decides what today is. "
@@ -145,8 +159,8 @@ class Context(BaseModel):
         return ZoneInfo(self.timezone) if self.timezone else None
 
     @property
-    def summary_model_is_small(self) -> bool:
-        return _is_local(self.summary_model)
+    def profile(self) -> Profile:
+        return SMALL if self.model_profile == "small" else STANDARD
 
     @model_validator(mode="before")
     @classmethod
@@ -166,9 +180,17 @@ class Context(BaseModel):
                 f"system_prompt and user_profile take {size} tokens, over 60% of "
                 f"max_prompt_tokens ({budget}): shorten them or raise it"
             )
-        if not Drafter(self.summary_prompt, budget).is_usable:
+        if not Drafter(self.summary_prompt, budget, profile=self.profile).is_usable:
             raise ValueError(
                 f"summary_prompt leaves no room for messages in max_prompt_tokens ({budget}): "
                 "shorten it or raise the budget"
             )
         return self
+
+
+def settings_in(context: object, schema: type[Context]) -> dict[str, Any]:
+    """The fields of `schema` that another graph's context sets, whatever its type."""
+    names = context.model_fields_set if isinstance(context, Context) else schema.model_fields
+    if not isinstance(context, Mapping):
+        context = {name: getattr(context, name) for name in names if hasattr(context, name)}
+    return {name: value for name, value in context.items() if name in schema.model_fields}

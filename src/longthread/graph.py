@@ -1,5 +1,7 @@
 """The chatbot.
 
+                  tools  (only with create_graph(tools=…))
+                    ↕
 START → recall → respond → END
                     │ a trigger fires
                     ▼
@@ -8,54 +10,58 @@ START → recall → respond → END
                     └──────────┘
 """
 
-from typing import Literal
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
-from langgraph.graph import END, START
+from langchain_core.tools import BaseTool
+from langgraph.graph import END, START, StateGraph
+from langgraph.prebuilt import ToolNode
 
 from longthread.context import Context
-from longthread.nodes.answering import recall, respond
-from longthread.nodes.folding import commit, summarize, verify
-from longthread.nodes.reviewing import review
+from longthread.nodes import routes
+from longthread.nodes.commit import commit
+from longthread.nodes.recall import recall
+from longthread.nodes.respond import respond
+from longthread.nodes.review import review
+from longthread.nodes.summarize import summarize
+from longthread.nodes.verify import verify
 from longthread.runtime.guard import GuardedGraph
-from longthread.runtime.run import node
-from longthread.state import ChatState, InputState
+from longthread.state import ChatState, input_of
 
 
-def route_reply(state: ChatState) -> Literal["summarize", "__end__"]:
-    """Summarize if a trigger fired, unless a person has since set the counter back to 0."""
-    trigger = state.get("trigger")
-    called_off = trigger == "turns" and not state.get("turn_count")
-    return "summarize" if state.get("summarize_now") or (trigger and not called_off) else "__end__"
+def create_graph(
+    tools: Sequence[BaseTool | Callable[..., Any]] = (),
+    state_schema: type[Any] = ChatState,
+    context_schema: type[Context] = Context,
+) -> StateGraph[Any, Any, Any, Any]:
+    """A builder, which checks input before storing it and lets one run write at a time."""
+    builder = GuardedGraph(state_schema, context_schema, input_schema=input_of(state_schema))
+    tool_node = ToolNode(tools)
+    bound = list(tool_node.tools_by_name.values())
+
+    builder.add_node("recall", partial(recall, tools=bound))
+    builder.add_node("respond", partial(respond, tools=bound))
+    builder.add_node("summarize", summarize)
+    builder.add_node("verify", verify)
+    builder.add_node("review", review)
+    builder.add_node("commit", commit)
+
+    builder.add_edge(START, "recall")
+    builder.add_edge("recall", "respond")
+    builder.add_conditional_edges("verify", routes.route_verdict)
+    builder.add_edge("review", "commit")
+    if not tools:
+        builder.add_conditional_edges("respond", routes.route_reply)
+        builder.add_conditional_edges("summarize", routes.route_draft)
+        return builder.add_edge("commit", END)
+
+    builder.add_node("tools", tool_node)
+    builder.add_conditional_edges("respond", routes.route_calls)
+    builder.add_conditional_edges("summarize", routes.route_draft_or_calls)
+    builder.add_conditional_edges("commit", routes.route_onward)
+    return builder.add_edge("tools", "respond")
 
 
-def route_draft(state: ChatState) -> Literal["verify", "__end__"]:
-    """With no draft nothing is trimmed, and a later turn tries again."""
-    return "verify" if state.get("draft") else "__end__"
-
-
-def route_verdict(state: ChatState) -> Literal["summarize", "review", "commit"]:
-    draft = state.get("draft")
-    if not draft or draft["problems"]:
-        return "summarize"
-    return "review" if "review" in draft else "commit"
-
-
-# A StateGraph that checks input before storing it, and lets one run write to a thread at a time.
-builder = GuardedGraph(ChatState, context_schema=Context, input_schema=InputState)
-
-builder.add_node("recall", node(recall))
-builder.add_node("respond", node(respond))
-builder.add_node("summarize", node(summarize, resumable=True))
-builder.add_node("verify", node(verify, resumable=True))
-builder.add_node("review", node(review, resumable=True))
-builder.add_node("commit", node(commit, resumable=True))
-
-builder.add_edge(START, "recall")
-builder.add_edge("recall", "respond")
-builder.add_conditional_edges("respond", route_reply)
-builder.add_conditional_edges("summarize", route_draft)
-builder.add_conditional_edges("verify", route_verdict)
-builder.add_edge("review", "commit")
-builder.add_edge("commit", END)
-
+builder = create_graph()
 graph = builder.compile(name="Longthread")

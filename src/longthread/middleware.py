@@ -1,7 +1,8 @@
-"""Longthread's memory in any LangChain agent. The work is done by the graph's own steps."""
+"""Longthread's memory in any LangChain agent. The work is done by the graph's own nodes."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Any, NotRequired, cast
+from dataclasses import replace
+from typing import Annotated, Any, NotRequired, cast, get_type_hints
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -10,40 +11,70 @@ from langchain.agents.middleware import (
     ModelRequest,
     ModelResponse,
 )
-from langchain.agents.middleware.types import PrivateStateAttr
+from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AnyMessage, BaseMessage, SystemMessage
-from langchain_core.utils.function_calling import convert_to_openai_tool
+from langchain_core.messages import SystemMessage
+from langchain_core.runnables import Runnable, RunnableLambda
+from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 from langgraph.types import Command
+from typing_extensions import TypedDict
 
-from longthread.context import Context
+from longthread.context import ABOUT_THE_USER, Context, settings_in
 from longthread.errors import InputError
-from longthread.memory import prompt
-from longthread.memory.text.messages import Line
-from longthread.memory.text.tokens import count_json
-from longthread.nodes import answering, folding
-from longthread.nodes.reviewing import review
-from longthread.runtime import calls, intake
-from longthread.runtime.run import Run, Update
-from longthread.state import ChatState, MemoryState
+from longthread.nodes import routes
+from longthread.nodes.commit import commit
+from longthread.nodes.recall import Request, begin
+from longthread.nodes.respond import Prompt, find_trigger, note_reply
+from longthread.nodes.review import review
+from longthread.nodes.summarize import summarize
+from longthread.nodes.verify import verify
+from longthread.runtime import history
+from longthread.runtime.pool import in_thread
+from longthread.runtime.run import Run, Update, archive_of, check_caller, is_remote
+from longthread.state import NESTED, ChatState, MemoryState, memory_in
+
+_FLAGS = ("summarize_now", "import_only")
+_fields = {
+    **get_type_hints(AgentState, include_extras=True),
+    # An agent hands its state to a subagent, whose memory must be its own.
+    **{n: NotRequired[Annotated[t, OmitFromInput]] for n, t in get_type_hints(MemoryState).items()},
+    **dict.fromkeys(_FLAGS, NotRequired[bool]),
+    **dict.fromkeys(
+        (NESTED, "run_input"), NotRequired[Annotated[dict[str, Any], PrivateStateAttr]]
+    ),
+}
+AgentMemory: Any = TypedDict("AgentMemory", _fields)  # type: ignore[misc]
+
+# The graph's summarizing, up to where a person may be asked. That part runs in the next hook,
+# because a node that is resumed starts again, and this one has called the agent's model.
+_drafting: StateGraph[Any, Any, Any, Any] = StateGraph(ChatState)
+_drafting.add_node(summarize).add_node(verify)
+_drafting.add_conditional_edges(START, routes.route_reply)
+_drafting.add_conditional_edges("summarize", routes.route_draft)
+_drafting.add_conditional_edges(
+    "verify", routes.route_verdict, {"summarize": "summarize", "review": END, "commit": END}
+)
+drafting: Runnable[Any, Update] = _drafting.compile(checkpointer=False, name="summarize")
 
 
-class AgentMemory(AgentState[Any], MemoryState):
-    # In a long tool loop the user's request is folded with the steps, but must stay in the prompt.
-    request: NotRequired[Annotated[AnyMessage | None, PrivateStateAttr]]
-
-
-def _schema_tokens(request: ModelRequest[Any]) -> int:
-    tools = [t if isinstance(t, dict) else convert_to_openai_tool(t) for t in request.tools]
+def _schemas(request: ModelRequest[Any]) -> list[Any]:
     strategy: Any = request.response_format
-    if schema := getattr(strategy, "schema", None):
-        specs = getattr(strategy, "schema_specs", None) or [getattr(strategy, "schema_spec", None)]
-        tools += [spec.json_schema if spec else convert_to_openai_tool(schema) for spec in specs]
-    return count_json(tools) if tools else 0
+    if not (schema := getattr(strategy, "schema", None)):
+        return list(request.tools)
+    specs = getattr(strategy, "schema_specs", None) or [getattr(strategy, "schema_spec", None)]
+    return [*request.tools, *(spec.json_schema if spec else schema for spec in specs)]
 
 
-class LongthreadMiddleware(AgentMiddleware[AgentMemory, Any]):
+def _stored(update: Update, state: Any, run: Run) -> Update:
+    """Inside another graph, memory goes under one private key, and so never reaches the parent."""
+    if not run.archive.scope:
+        return update
+    memory = {key: update.pop(key) for key in update.keys() & MemoryState.__annotations__}
+    return {**update, NESTED: {**state.get(NESTED, {}), **memory}}
+
+
+class LongthreadMiddleware(AgentMiddleware[Any, Any]):
     """Takes the memory fields of `Context`. Summaries use the agent's model by default."""
 
     state_schema = AgentMemory
@@ -51,91 +82,94 @@ class LongthreadMiddleware(AgentMiddleware[AgentMemory, Any]):
     def __init__(self, **settings: Any) -> None:
         if own := {"model", "system_prompt"} & settings.keys():
             raise InputError(f"Give {' and '.join(sorted(own))} to create_agent.")
+        self._settings = settings
+        self._settings["max_prompt_tokens"] = self.context().max_prompt_tokens
+
+    def context(self, model: BaseChatModel | None = None, **changed: Any) -> Context:
         # The agent's model is not known until it is called.
-        self._settings = {"model": "agent:model", "system_prompt": "", **settings}
-        self._context = Context(**self._settings)
-        self._settings["max_prompt_tokens"] = self._context.max_prompt_tokens
+        own = {"model": model or "agent:model", "system_prompt": ""}
+        return Context(**{**self._settings, **changed, **own})
 
-    def _run(self, runtime: Runtime[Any], model: BaseChatModel | None = None) -> Run:
-        context = Context(**{**self._settings, "model": model}) if model else self._context
-        return Run.of(runtime, context, None, trusted=True)
+    def _run(self, state: Any, runtime: Runtime[Any], model: BaseChatModel | None = None) -> Run:
+        asked = settings_in(runtime.context, Context)
+        if is_remote(runtime) and isinstance(runtime.context, Context):
+            check_caller(runtime.context)
+        elif is_remote(runtime):  # the agent's author has not opened its settings to callers
+            asked = {name: asked[name] for name in asked.keys() & ABOUT_THE_USER}
+        return Run.using(self.context(model, **asked), state, runtime).leaving_the_reply()
 
-    def _prepare(self, request: ModelRequest[Any]) -> tuple[Any, dict[str, int], list[Line]]:
-        run = self._run(request.runtime, request.model)
-        state = cast(ChatState, {**request.state, "messages": request.messages})
-        messages: list[BaseMessage] = list(request.messages)
-        asked = next((m for m in reversed(messages) if m.type == "human"), None)
-        if asked is None and (asked := cast(AgentMemory, request.state).get("request")):
-            messages.insert(0, asked)
-        [rules] = prompt.instructions_for("", run.context.user_profile, answering.today(asked, run))
-        own = request.system_message.content if request.system_message else ""
-        system = f"{own}\n{rules.text}".strip() if isinstance(own, str) else [*own, rules.text]
-        tools, budget = _schema_tokens(request), run.context.max_prompt_tokens
-        summary = state.get("summary") or ""
-        plan = prompt.plan([SystemMessage(system)], summary, messages, budget, tools)
-        lines = answering.search(state, run, plan, asked) if asked else []
-        (first, *rest), sizes = plan.build(lines)
-        fitted = request.override(system_message=cast(Any, first), messages=cast(Any, rest))
-        return fitted, {**sizes, "tools": tools}, lines
+    def before_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
+        memory, archive = memory_in(state), archive_of(runtime)
+        update = history.rejoin(memory, archive)
+        memory, run = {**memory, **update}, self._run({**memory, **update}, runtime)
+        # An agent has no step before its state is edited, so this is the first chance to refuse.
+        edited = history.edits_folded(state["messages"][:-1], archive, memory.get("chapter", ""))
+        flags = {flag: True for flag in _FLAGS if state.get(flag)}
+        update |= begin(memory, run) | dict.fromkeys(flags, False)
+        given = {**flags, "refused": bool(edited) and not archive.scope}
+        return _stored({**update, "draft": None, "run_input": given}, state, run)
 
-    def _conclude(
-        self, request: ModelRequest[Any], response: ModelResponse[Any], sizes: Any, lines: Any
-    ) -> calls.Steps[ExtendedModelResponse[Any]]:
-        """Count the turn and, if a trigger fires, draft a summary. The next hook commits it."""
-        run = self._run(request.runtime, request.model)
-        reply, state = response.result[0], cast(Any, dict(request.state))
-        update = answering.note_reply(reply, sizes, lines, run)
-        answered = response.structured_response is not None or not getattr(
-            reply, "tool_calls", None
-        )
-        update["turn_count"] = state.get("turn_count", 0) + answered
-        state |= {**update, "messages": [*state["messages"], *response.result], "draft": None}
-        # The agent's answer is its last message, so that one is always kept.
-        run = run.keeping(max(run.context.keep_last_k, 1))
-        update["trigger"] = state["trigger"] = answering.find_trigger(state, run)
-        while update["trigger"] and (not state["draft"] or state["draft"]["problems"]):
-            state |= yield from folding.summarize(state, run)
-            if not state["draft"]:
-                break
-            state |= folding.verify(state, run)
-        update |= {key: state[key] for key in ("draft", "summary_error") if key in state}
-        return ExtendedModelResponse(response, Command(update=update))
-
-    def _commit(self, state: Any, runtime: Runtime[Any]) -> Update | None:
-        if not state.get("draft"):
+    def before_model(self, state: Any, runtime: Runtime[Any]) -> Update | None:
+        memory = cast(ChatState, memory_in(state))
+        if state.get("run_input", {}).get("refused"):
+            raise InputError(f"An edit of this thread was undone. {history.EDIT_REFUSED}")
+        if not memory.get("draft"):
             return None
-        run = self._run(runtime)
-        reviewed = review(state, run) if "review" in state["draft"] else {}
-        return folding.commit(cast(ChatState, {**state, **reviewed}), run)
+        run = self._run(memory, runtime)
+        own = replace(runtime, context=run)
+        if routes.route_verdict(memory) == "review":
+            memory = history.after(memory, review(memory, own))
+        return _stored(commit(memory, own), state, run)
 
-    def _begin(self, state: Any, runtime: Runtime[Any]) -> Update:
-        answering.register(state, self._run(runtime))
-        asked = [intake.dated(m) for m in state["messages"][-1:] if m.type == "human"]
-        return {"messages": asked, "draft": None, **({"request": asked[0]} if asked else {})}
+    def _prepare(self, request: ModelRequest[Any]) -> tuple[Any, Runnable[Any, Any]]:
+        """The request within the budget, if there is one to make, and what follows its answer."""
+        given = cast(Any, request.state).get("run_input", {})
+        state = cast(ChatState, {**memory_in(request.state), **given})
+        run, prompt = self._run(state, request.runtime, request.model), None
+        asked = [m.type for m in history.unfolded(state)[-1:]] in (["human"], ["tool"])
+        if not given.get("import_only") and (asked or not given.get("summarize_now")):
+            shown = cast(ChatState, {**state, "messages": request.messages})
+            system = request.system_message or SystemMessage("")
+            with run.counting():
+                prompt = Prompt.of(Request(shown, run, _schemas(request), system))
+
+        def conclude(response: ModelResponse[Any]) -> Runnable[Any, Any]:
+            update: Update = {"turn_count": state.get("turn_count", 0)}
+            if prompt:
+                reply = response.result[0]
+                update |= note_reply(state, run, prompt, reply)
+                calls = getattr(reply, "tool_calls", None)
+                update["turn_count"] += response.structured_response is not None or not calls
+            after = history.after(state, {**update, "messages": response.result, "draft": None})
+            update["trigger"] = after["trigger"] = find_trigger(after, run)
+
+            def finish(drafted: Update) -> ExtendedModelResponse[Any]:
+                own = {key: drafted[key] for key in ("draft", "summary_error") if key in drafted}
+                stored = _stored(update | own, request.state, run)
+                return ExtendedModelResponse(response, Command(update=stored))
+
+            return RunnableLambda(lambda _: after) | drafting.bind(context=run) | finish
+
+        if not prompt:
+            return None, RunnableLambda(conclude)
+        system, *rest = cast(Any, prompt.messages)
+        return request.override(system_message=system, messages=rest), RunnableLambda(conclude)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        fitted, sizes, lines = self._prepare(request)
-        response = handler(fitted)
-        return calls.run(lambda: self._conclude(request, response, sizes, lines))
+        fitted, conclude = self._prepare(request)
+        return conclude.invoke(handler(fitted) if fitted else ModelResponse([]))
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        fitted, sizes, lines = await calls.in_thread(self._prepare, request)
-        response = await handler(fitted)
-        return await calls.arun(lambda: self._conclude(request, response, sizes, lines))
-
-    def before_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
-        return self._begin(state, runtime)
+        fitted, conclude = await in_thread(self._prepare, request)
+        return await conclude.ainvoke(await handler(fitted) if fitted else ModelResponse([]))
 
     async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
-        return await calls.in_thread(self._begin, state, runtime)
-
-    def before_model(self, state: Any, runtime: Runtime[Any]) -> Update | None:
-        return self._commit(state, runtime)
+        return await in_thread(self.before_agent, state, runtime)
 
     async def abefore_model(self, state: Any, runtime: Runtime[Any]) -> Update | None:
-        return await calls.in_thread(self._commit, state, runtime)
+        return await in_thread(self.before_model, state, runtime)
 
     after_agent = before_model
     aafter_agent = abefore_model

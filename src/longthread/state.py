@@ -1,12 +1,16 @@
 """The graph's state. It stays small: everything older is in the archive."""
 
-from typing import Annotated, Any, NotRequired
+from collections.abc import Mapping
+from typing import Annotated, Any, NotRequired, get_type_hints
 
 from langchain_core.messages import AnyMessage
 from langgraph.graph.message import add_messages
 from typing_extensions import TypedDict
 
+from longthread.errors import InputError
 from longthread.memory.summary.items import Change
+
+NESTED = "nested_memory"  # holds the memory of an agent that runs inside another graph
 
 
 class Draft(TypedDict):
@@ -45,8 +49,26 @@ class MemoryState(TypedDict, total=False):
     draft: Draft | None
     summary_error: str  # why the last summary failed
     quiet_until: int  # after a rejected summary, the turn_count to wait for
+    token_scale: float  # corrects the token estimate, by the usage that the provider reports
+    heard: str  # the id of the newest message that a run has taken in
+    folded: list[str]  # ids of the archived messages that keep_transcript leaves in `messages`
     settings: dict[str, Any]  # from the run's context, which a resume does not remember
 
 
 class ChatState(InputState, MemoryState):
     """The state of one conversation."""
+
+
+def input_of(schema: type[Any]) -> type[Any]:
+    """`InputState`, with the fields that a subclass of `ChatState` adds."""
+    fields = get_type_hints(schema, include_extras=True)
+    if missing := ChatState.__annotations__.keys() - fields.keys():
+        raise InputError(f"state_schema must extend ChatState. It lacks {min(missing)}.")
+    own = {n: field for n, field in fields.items() if n not in MemoryState.__annotations__}
+    extended: Any = TypedDict("InputState", own, total=False)  # type: ignore[misc]
+    return InputState if schema is ChatState else extended
+
+
+def memory_in(state: Mapping[str, Any]) -> dict[str, Any]:
+    """The state of the graph or of an agent, with its memory where the graph keeps it."""
+    return {**state, **state.get(NESTED, {})}

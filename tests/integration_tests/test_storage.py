@@ -95,7 +95,7 @@ async def test_deleting_a_thread_leaves_nothing_of_it(database, home):
         await saver.adelete_thread("gone")
         assert await gone.checkpoints() == 0
         assert "Xylophone" not in str(await saver.store.asearch(("longthread",), limit=1000))
-        assert "gone" not in indexes._cache
+        assert ("gone", "") not in indexes._cache
         assert len((await kept.read())[0]) == 4
         for file in home.glob("*.sqlite*"):
             assert b"Xylophone" not in file.read_bytes()

@@ -9,16 +9,15 @@ from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 
 from bench.tokens import dense, messages
 from longthread.errors import ModelFailure
+from longthread.memory.summary.notes import schema_tokens
 from longthread.memory.text import values
 from longthread.memory.text.tokens import (
     OMITTED,
-    count_json,
     count_message,
     count_messages,
     count_text,
     counting,
 )
-from longthread.prompts import changes_schema
 from tests.harness import Chat, Status, assert_calls_have_results, tool_step
 from tests.scripted import note_each_user_line, notes
 
@@ -67,8 +66,9 @@ def conversations(texts):
 @settings(max_examples=60)
 @given(conversations(texts))
 def test_with_a_real_tokenizer_every_request_fits_exactly(real, conversation):
+    chat = play(**conversation, token_counter=real)
     with counting(real):
-        assert_fits(play(**conversation), conversation["budget"])
+        assert_fits(chat, conversation["budget"])
 
 
 @settings(max_examples=25)
@@ -89,13 +89,13 @@ def assert_fits(chat, budget):
     for prompt in chat.model.prompts:
         assert count_messages(prompt) <= budget
     for request in chat.model.summary_requests:
-        assert count_messages(request) + count_json(changes_schema(10)) <= budget
+        assert count_messages(request) + schema_tokens(rated=budget >= 500) <= budget
     assert count_text(chat.state["summary"]) <= budget / 4
 
 
-def play(script, budget, keep, after, seed):
+def play(script, budget, keep, after, seed, **context):
     """Runs a conversation, and checks that nothing is lost and that each question arrives."""
-    chat = Chat(max_prompt_tokens=budget, keep_last_k=keep, summarize_after_turns=after)
+    chat = Chat(max_prompt_tokens=budget, keep_last_k=keep, summarize_after_turns=after, **context)
     dice, expected = random.Random(seed), []
 
     def reply(_):

@@ -61,7 +61,7 @@ def test_small_talk_recalls_nothing(chat, text):
 
 def test_a_restart_does_not_embed_the_chapters_again(chat, monkeypatch):
     indexes.forget(chat.id)
-    monkeypatch.setattr(indexes, "embed_lines", None)
+    monkeypatch.setattr(indexes, "_build", None)
     assert "Biscuit" in recalled(chat, "What is my dog's name?")
 
 

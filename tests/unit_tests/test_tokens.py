@@ -37,7 +37,7 @@ from longthread.memory.text.tokens import (
     split,
 )
 from longthread.models import tokenizers
-from longthread.models.embedded import EmbeddedChat, _cache_folder
+from longthread.models.embedded import EmbeddedChat, cache_folder
 from longthread.models.tokenizers import tokenizer_of
 from tests.scripted import Scripted
 
@@ -206,7 +206,7 @@ def test_the_scale_is_bounded(scale, counted, reported):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.setattr(constants, "HF_ASSETS_CACHE", str(tmp_path))
-    (folder := _cache_folder("some/model")).mkdir(parents=True)
+    (folder := cache_folder("some/model")).mkdir(parents=True)
     return folder
 
 

@@ -27,6 +27,9 @@ class Position(TypedDict):
     tokens: int
 
 
+START = Position(messages=0, turns=0, tokens=0)
+
+
 class Chapter(TypedDict):
     id: str
     number: int
@@ -88,6 +91,7 @@ def unseal(item: Item) -> dict[str, Any]:
 class Archive:
     store: BaseStore
     thread_id: str
+    scope: str = ""  # the nodes of parent graphs that this one runs inside
 
     def namespace(self, *kind: str) -> tuple[str, ...]:
         return (ROOT, "thread", label(self.thread_id), *kind)

@@ -2,7 +2,7 @@
 
 import threading
 from base64 import b64decode, b64encode
-from dataclasses import astuple, replace
+from dataclasses import astuple, dataclass
 from datetime import tzinfo
 from typing import Any
 
@@ -13,6 +13,7 @@ from longthread.archive.chapters import Archive, Chapter, messages_of
 from longthread.memory.recall.corrections import Correction, by_model, by_person
 from longthread.memory.recall.index import FEATURES, Index, Vectors
 from longthread.memory.recall.pieces import pieces
+from longthread.memory.repeats import PRINTS, Prints, prints_of
 from longthread.memory.summary.items import Change
 from longthread.memory.text.messages import Line, to_lines
 from longthread.memory.text.words import terms
@@ -22,9 +23,21 @@ CACHED_LINES = 150_000  # over all threads; about 3 KB each
 _RULES = 2  # raise when pieces, terms or features change: saved indexes are then built again
 _NEAR = 8  # chapters that are read one by one, before all are read at once
 
+
+@dataclass(frozen=True)
+class Folded:
+    """What is known of a chapter and its ancestors, without reading them."""
+
+    index: Index
+    corrections: list[Correction]
+    prints: Prints  # one for each message
+
+
 _lock = threading.Lock()
-_cache: TTLCache[str, tuple[str, Index]] = TTLCache(
-    CACHED_LINES, ttl=3600, getsizeof=lambda entry: min(len(entry[1].lines) + 20, CACHED_LINES)
+_cache: TTLCache[tuple[str, str], tuple[str, Folded]] = TTLCache(
+    CACHED_LINES,
+    ttl=3600,
+    getsizeof=lambda entry: min(len(entry[1].index.lines) + 20, CACHED_LINES),
 )
 
 
@@ -73,7 +86,8 @@ def _corrections(chapter: Chapter, parent: Chapter | None) -> list[Correction]:
 
 def _build(archive: Archive, chapter_id: str, zone: tzinfo | None) -> dict[str, Any]:
     chapter = archive.get(chapter_id)
-    lines = pieces(to_lines(messages_of(chapter), chapter["start"]["turns"], zone))
+    messages = messages_of(chapter)
+    lines = pieces(to_lines(messages, chapter["start"]["turns"], zone))
     index = Index.of(lines, embedder(), _noted(lines, chapter["changes"]))
     corrections = _corrections(chapter, archive.head(chapter["parent"]))
     saved = {
@@ -82,6 +96,7 @@ def _build(archive: Archive, chapter_id: str, zone: tzinfo | None) -> dict[str, 
         "embeddings": embedder().name if index.sums.size or not lines else "",
         "lines": [astuple(line) for line in lines],
         "corrections": [astuple(correction) for correction in corrections],
+        "prints": b64encode(prints_of(messages).tobytes()).decode(),
         "features": b64encode(index.features.tobytes()).decode(),
         "keys": b64encode(index.keys.astype("<u4").tobytes()).decode(),
         "vectors": pack_vectors(index.blocks[0]),
@@ -95,7 +110,7 @@ def _is_current(saved: dict[str, Any]) -> bool:
     return saved["rules"] == _RULES and (saved["embeddings"] == model.name or not model.available)
 
 
-def _restore(saved: dict[str, Any]) -> Index:
+def _restore(saved: dict[str, Any]) -> Folded:
     features = np.frombuffer(b64decode(saved["features"]), FEATURES)
     index = Index.from_arrays(
         [Line(*fields) for fields in saved["lines"]],
@@ -103,16 +118,25 @@ def _restore(saved: dict[str, Any]) -> Index:
         np.frombuffer(b64decode(saved["keys"]), "<u4").reshape(2, -1),
         unpack_vectors(saved["vectors"], int(features["vectors"].sum())),
     )
-    return replace(index, corrections=tuple(Correction(*c) for c in saved["corrections"]))
+    corrections = [Correction(*fields) for fields in saved["corrections"]]
+    return Folded(index, corrections, np.frombuffer(b64decode(saved["prints"]), PRINTS))
 
 
-def index_of(archive: Archive, head: str, zone: tzinfo | None = None) -> Index:
-    """The index of chapter `head` and its ancestors."""
+def _join(parts: list[Folded]) -> Folded:
+    return Folded(
+        Index.join([part.index for part in parts]),
+        [correction for part in parts for correction in part.corrections],
+        np.frombuffer(b"".join(part.prints.tobytes() for part in parts), PRINTS),
+    )
+
+
+def folded_in(archive: Archive, head: str, zone: tzinfo | None = None) -> Folded:
+    """Chapter `head` and its ancestors. A missing index is built, with its days in `zone`."""
     with _lock:
-        cached_head, cached = _cache.get(archive.thread_id, ("", None))
+        cached_head, cached = _cache.get((archive.thread_id, archive.scope), ("", None))
     if cached and cached_head == head:
         return cached
-    parts: list[Index] = []
+    parts: list[Folded] = []
     loaded: dict[str, dict[str, Any]] = {}
     at = head
     while at and at != cached_head:
@@ -122,13 +146,14 @@ def index_of(archive: Archive, head: str, zone: tzinfo | None = None) -> Index:
         saved = saved if saved and _is_current(saved) else _build(archive, at, zone)
         parts.append(_restore(saved))
         at = saved["parent"]
-    index = Index.join([*([cached] if at and cached else []), *reversed(parts)])
+    folded = _join([*([cached] if at and cached else []), *reversed(parts)])
     if head:
         with _lock:
-            _cache[archive.thread_id] = (head, index)
-    return index
+            _cache[archive.thread_id, archive.scope] = (head, folded)
+    return folded
 
 
 def forget(thread_id: str) -> None:
     with _lock:
-        _cache.pop(thread_id, None)
+        for key in [key for key in _cache if key[0] == thread_id]:
+            del _cache[key]

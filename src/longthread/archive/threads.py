@@ -40,11 +40,12 @@ def describe(archive: Archive) -> dict[str, Any] | None:
     return archive.read("about", "thread")
 
 
-def touch(archive: Archive, user: str, first_words: str) -> None:
+def touch(archive: Archive, user: str, first_words: str, graph: str = "") -> None:
     """Note that the thread was used. Its first run decides its owner and title."""
     about = describe(archive)
     if about is None:
         about = {"owner": user, "title": " ".join(mask(first_words[:400]).split())[:80]}
+        about |= {"graph": graph} if graph else {}
         archive.write("about", "thread", about)
         archive.store.delete(_DELETED, archive.thread_id)
     entry = seal({**about, "updated_at": now()})
@@ -80,7 +81,7 @@ def erase(archive: Archive) -> None:
 def share_summary(archive: Archive, summary: str) -> None:
     """Make the summary searchable from the owner's other threads."""
     about = describe(archive)
-    if not about or about["owner"] == NOBODY or not summary:
+    if not about or about["owner"] == NOBODY or not summary or archive.scope:
         return
     summary = mask(summary)
     value = {"summary": summary, "day": now()[:10], "embeddings": embedder().name, "vector": ""}

@@ -23,7 +23,7 @@ from longthread.graph import builder
 from longthread.models.chat import announce
 from longthread.reports.record import Record
 from longthread.runtime import limits
-from longthread.runtime.calls import in_thread
+from longthread.runtime.pool import in_thread
 from longthread.storage.database import open_database
 
 

@@ -4,14 +4,16 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
 from longthread import prompts
 from longthread.errors import InputError
 from longthread.memory.quoting import data, escape, quote, recalled_block
-from longthread.memory.recall.excerpts import Relevance, focus
+from longthread.memory.recall.excerpts import focus
 from longthread.memory.recall.packing import Room
+from longthread.memory.summary.condensing import Relevance
 from longthread.memory.summary.items import for_prompt
 from longthread.memory.text.messages import Line, group, is_complete, text_of
 from longthread.memory.text.tokens import count_message, count_messages, count_text
@@ -86,6 +88,7 @@ class Plan:
     steps: list[list[BaseMessage]]  # the tool steps since, but for the last
     step: list[BaseMessage]
     left: int
+    tools: int
     relevance: Relevance | None
 
     @property
@@ -136,7 +139,8 @@ class Plan:
             "question": [*self.question, *steps, *self.step],
         }
         prompt = [message for part in parts.values() for message in part]
-        return prompt, {name: count_messages(part) for name, part in parts.items()}
+        sizes = {name: count_messages(part) for name, part in parts.items()}
+        return prompt, sizes | ({"tools": self.tools} if self.tools else {})
 
 
 def plan(
@@ -174,14 +178,19 @@ def plan(
     room -= count_messages(current)
 
     allowed = min(share, room - reserved - frame)
-    text = for_prompt(escape(summary), allowed) if allowed >= _SMALLEST else ""
+    text = for_prompt(escape(summary), allowed, relevance) if allowed >= _SMALLEST else ""
     notes = data(prompts.NOTES_LEAD, "notes", text.strip())
     room -= count_messages(notes)
     step = _shrink(step, room, relevance)
-    return Plan(system, notes, past, current, steps, step, room - count_messages(step), relevance)
+    return Plan(
+        system, notes, past, current, steps, step, room - count_messages(step), tools, relevance
+    )
 
 
-def instructions_for(system_prompt: str, user_profile: str, today: date) -> list[BaseMessage]:
+def instructions_for(own: str | list[Any], user_profile: str, today: date) -> list[BaseMessage]:
+    """`own` is the system prompt, as text or as blocks."""
     profile = f"About the user:\n{quote('profile', user_profile)}" if user_profile else ""
-    parts = [system_prompt, prompts.MEMORY_RULE, profile, prompts.TODAY.format(day=today)]
-    return [SystemMessage("\n".join(filter(None, parts)))]
+    ours = "\n".join(filter(None, [prompts.MEMORY_RULE, profile, prompts.TODAY.format(day=today)]))
+    if isinstance(own, str):
+        return [SystemMessage(f"{own}\n{ours}".strip())]
+    return [SystemMessage([*own, {"type": "text", "text": ours}])]

@@ -1,13 +1,15 @@
 """Finds a chat model by name, and explains its failures in one line."""
 
 import os
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
+from langgraph.errors import GraphBubbleUp
 
 from longthread.context import Context
-from longthread.errors import InputError, LongthreadError, SetupError
+from longthread.errors import InputError, LongthreadError, ModelFailure, SetupError
 from longthread.memory.text.secrets import mask
 
 
@@ -76,6 +78,37 @@ def _hosted(provider: str, name: str, base_url: str | None, key: str | None) -> 
         cause = " ".join(mask(str(error)).split())[:400]
         raise SetupError(f"Cannot use {provider}:{name}: {cause}") from None
     return model
+
+
+def is_cut_off(answer: BaseMessage) -> bool:
+    """Parsers complete JSON that stops half way, so the reason for stopping has to be read."""
+    reasons = (answer.response_metadata.get(k) for k in ("finish_reason", "stop_reason", "status"))
+    return any(str(reason).lower() in ("length", "max_tokens", "incomplete") for reason in reasons)
+
+
+@cache
+def _failure_type(kind: Any, passing: bool) -> type[Exception]:
+    # A server shows the message of a RuntimeError. LangGraph's default RetryPolicy retries none,
+    # unless it is a ConnectionError too.
+    bases: Any = (ModelFailure, kind, *([ConnectionError] if passing else []))
+    try:
+        return type(kind.__name__, bases, {"__str__": BaseException.__str__})
+    except TypeError:  # not every class can be combined
+        return ModelFailure
+
+
+def failure(error: Exception, model: str | BaseChatModel, *, quote: bool) -> Exception:
+    """An error of the same type and fields, which is a `ModelFailure` too, and names the fix."""
+    if isinstance(error, LongthreadError | GraphBubbleUp):
+        return error
+    status = getattr(error, "status_code", None)
+    passing = status in (408, 429, *range(500, 600)) or isinstance(error, TimeoutError)
+    own: Any = type(error)
+    kind = _failure_type(own, getattr(error, "is_retryable", passing))
+    explained = (OSError if issubclass(kind, OSError) else Exception).__new__(kind)
+    vars(explained).update(vars(error))
+    explained.args = (explain(error, model, quote=quote),)
+    return explained
 
 
 def explain(error: Exception, model: str | BaseChatModel, *, quote: bool) -> str:

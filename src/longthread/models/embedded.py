@@ -37,14 +37,14 @@ _engines: dict[str, tuple[engine.Engine, int]] = {}  # with the tokens that each
 _loading = threading.Lock()
 
 
-def _cache_folder(source: str) -> Path:
+def cache_folder(source: str) -> Path:
     digest = hashlib.sha256(source.encode()).hexdigest()[:12]
     return Path(constants.HF_ASSETS_CACHE, "longthread", f"{Path(source).name}-{digest}")
 
 
 def is_prepared(source: str) -> bool:
     """Whether the model can run with no download and no quantizing."""
-    return _cache_folder(source).is_dir()
+    return cache_folder(source).is_dir()
 
 
 def _download(source: str) -> str:
@@ -60,7 +60,7 @@ def _download(source: str) -> str:
 
 
 def _prepare(source: str) -> Path:
-    folder = _cache_folder(source)
+    folder = cache_folder(source)
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{folder}.lock"):
         if folder.is_dir():

@@ -12,6 +12,7 @@ import numpy as np
 
 from longthread.errors import SetupError
 from longthread.memory.recall.index import Vectors
+from longthread.runtime.pool import in_storage_thread
 
 log = logging.getLogger(__name__)
 
@@ -113,9 +114,14 @@ def embedder() -> Embedder:
         return _load(os.environ.get("LONGTHREAD_EMBEDDINGS") or LOCAL)
 
 
-def embed_texts(texts: Sequence[str]) -> list[list[float]]:
+def embed_again(texts: Sequence[str]) -> Vectors | None:
+    """For the few texts that come up turn after turn."""
+    return embedder()(texts, remember=True)
+
+
+async def embed_texts(texts: Sequence[str]) -> list[list[float]]:
     """For a store's vector index."""
-    vectors = embedder()(texts)
+    vectors = await in_storage_thread(lambda: embedder()(texts))
     if vectors is None:
         raise SetupError("The store's vector index needs embeddings. Check LONGTHREAD_EMBEDDINGS.")
     return list(vectors.tolist())

@@ -15,7 +15,7 @@ from langchain_core.language_models import BaseChatModel
 from tokenizers import Tokenizer
 
 from longthread.memory.text.tokens import Counter
-from longthread.models.embedded import EmbeddedChat, _cache_folder
+from longthread.models.embedded import EmbeddedChat, cache_folder
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ def from_file(path: str | Path) -> Counter:
 
 
 def _embedded(source: str) -> Counter | None:
-    path = _cache_folder(source) / "tokenizer.json"
+    path = cache_folder(source) / "tokenizer.json"
     return _load_file(path) if os.path.isfile(path) else None
 
 

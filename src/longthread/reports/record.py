@@ -9,18 +9,17 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
-from longthread.archive.chapters import Archive, Chapter, Position, messages_of
-from longthread.archive.threads import NOBODY
+from longthread.archive.chapters import START, Archive, Chapter, Position, messages_of
 from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
 from longthread.memory.summary import items as summary
 from longthread.memory.text.messages import created_at, role_of, text_of
 from longthread.memory.text.tokens import count_message
-from longthread.nodes.folding import START
+from longthread.reports.agents import agent_context
 from longthread.reports.handoff import Ticket, write_ticket
-from longthread.runtime import calls, limits
-from longthread.runtime.run import Run, resolve
-from longthread.state import ChatState
+from longthread.runtime import history, limits
+from longthread.runtime.run import Run, check_caller, resolve
+from longthread.state import ChatState, memory_in
 
 Entry = dict[str, Any]
 
@@ -83,9 +82,14 @@ def _check_page(limit: int) -> None:
 class Record:
     """One thread, as of one checkpoint. Its methods block: from async code, use a thread."""
 
-    def __init__(self, values: Mapping[str, Any], store: BaseStore, thread_id: str) -> None:
-        messages = convert_to_messages(values.get("messages", []))
-        self._state = cast(ChatState, {**values, "messages": messages})
+    def __init__(
+        self, values: Mapping[str, Any], store: BaseStore, thread_id: str, graph: Any = None
+    ) -> None:
+        values = {**memory_in(values), "messages": convert_to_messages(values.get("messages", []))}
+        if "turn_count" not in values:  # a parent's state: the memory is in a graph inside it
+            values = history.within(values, Archive(store, thread_id))
+        messages = history.unfolded(values)
+        self._state, self._graph = cast(ChatState, {**values, "messages": messages}), graph
         self._archive = Archive(store, thread_id)
         self._head = self._archive.head(values.get("chapter"))
         self._end: Position = self._head["end"] if self._head else START
@@ -99,7 +103,7 @@ class Record:
         values = graph.get_state({"configurable": {"thread_id": thread_id}}).values
         if not values or graph.store is None:
             raise NotFoundError(f"There is no thread {thread_id}.")
-        return cls(values, graph.store, str(thread_id))
+        return cls(values, graph.store, str(thread_id), graph)
 
     def memory(self) -> Entry:
         """The summary, item by item, and what went into the last prompt."""
@@ -177,7 +181,7 @@ class Record:
         """The messages behind a bullet, given whole, by a part of its text, or as `[t3]`."""
         rows = summary.parse(self._state.get("summary") or "")
         matches = [row for row in rows if row.text and item in row.raw]
-        turns = summary.Row("", f"- {item}").turns or (matches[0].turns if matches else None)
+        turns = summary.parse(f"- {item}")[0].turns or (matches[0].turns if matches else None)
         if turns is None:
             raise NotFoundError("No item of the summary has that text.")
         pages = {turn: self.transcript(turn=turn)["messages"] for turn in turns[:10]}
@@ -221,9 +225,12 @@ class Record:
 
     def handoff(self, context: Context | None = None, *, remote: bool = False) -> Ticket:
         """The ticket up to the latest message. The summary model reads what is not yet folded."""
-        settings = resolve(self._state.get("settings"), context, remote)
-        run = Run(settings, self._archive, NOBODY, remote)
-        return calls.run(lambda: write_ticket(self._state, run))
+        settings = None if context else agent_context(self._graph)
+        if not settings:
+            settings = resolve(context, self._state.get("settings"))
+            if remote:
+                check_caller(settings)
+        return write_ticket(self._state, Run(settings, self._archive, self._head, remote=remote))
 
     def report(self, kind: str, *, remote: bool = False, **options: Any) -> Any:
         """Any of the above by name, as JSON. The routes and the command line call this."""

@@ -1,66 +1,114 @@
-"""What has to happen around a run, where no node can do it."""
+"""What has to happen around a run, where no node can do it: input checks, and the lock."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, cast
 
-from langchain_core.runnables import RunnableConfig
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import merge_configs
 from langgraph.graph.state import CompiledStateGraph, StateGraph
+from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
-from longthread.runtime.calls import in_thread
+from longthread.archive.chapters import Archive
+from longthread.context import settings_in
+from longthread.errors import InputError
+from longthread.memory.repeats import by_id, prints_of
+from longthread.runtime import history
 from longthread.runtime.intake import check_input, check_size, check_update
 from longthread.runtime.locks import one_writer
+from longthread.runtime.pool import in_thread
 
 
-def _check(given: Any) -> Any:
+def _check(given: Any) -> tuple[Any, list[BaseMessage]]:
+    """The input, and the messages in it."""
     if isinstance(given, Command):
-        check_update(given.update)
         check_size(given.resume)
-    return given if given is None or isinstance(given, Command) else check_input(given)
+        return given, check_update(given.update)
+    checked = None if given is None else check_input(given)
+    return checked, checked["messages"] if checked else []
+
+
+def _edits(supersteps: Any) -> list[BaseMessage]:
+    return [m for updates in supersteps for update in updates for m in check_update(update[0])]
 
 
 class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
     """`invoke`, `stream`, `update_state` and their async forms all pass through here."""
 
-    def _durably(self, options: dict[str, Any]) -> dict[str, Any]:
+    def _configurable(self, config: RunnableConfig | None) -> dict[str, Any]:
+        return ensure_config(merge_configs(self.config, config))["configurable"]
+
+    def _thread_id(self, config: RunnableConfig | None) -> str:
+        return str(self._configurable(config).get("thread_id", ""))
+
+    def _options(self, config: RunnableConfig | None, options: dict[str, Any]) -> dict[str, Any]:
+        schema: Any = self.context_schema
+        context = options.get("context")
+        if context is None and self._configurable(config).get("checkpoint_ns"):
+            context = get_runtime().context  # a parent graph's, which may be of any type
+            context = context if isinstance(context, schema) else settings_in(context, schema)
+        elif context is None and "__pregel_runtime" not in self._configurable(config):
+            context = {}
         # So that a reply in a `values` event is already on disk.
         if self.checkpointer and options.get("durability") in (None, "async"):
-            return {**options, "durability": "sync"}
-        return options
+            options = {**options, "durability": "sync"}
+        return {**options, "context": context}
+
+    def _may_be_stored(self, messages: Sequence[BaseMessage], config: Any) -> bool:
+        stores = self.checkpointer not in (None, True, False) and self._thread_id(config)
+        return bool(stores) and any(message.id for message in messages)
+
+    def _refuse_edits(
+        self, messages: Sequence[BaseMessage], state: Mapping[str, Any], config: Any
+    ) -> None:
+        if self.store and state.get("chapter"):
+            archive = Archive(self.store, self._thread_id(config))
+            said = [message for message in messages if message.type != "remove"]
+            if history.edits_folded(said, archive, state["chapter"]):
+                raise InputError(history.EDIT_REFUSED)
+
+    def _only_new(self, given: Any, messages: Any, state: Mapping[str, Any], config: Any) -> Any:
+        """A client's copy of a message would replace ours, which has its date and its size."""
+        self._refuse_edits(messages, state, config)
+        if isinstance(given, Command):
+            return given
+        known, edited = by_id(messages, prints_of(state.get("messages", [])))
+        return {**given, "messages": [m for m in messages if m.id in edited or m.id not in known]}
 
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
-        return super().stream(_check(input), config, **self._durably(options))
+        given, messages = _check(input)
+        if self._may_be_stored(messages, config):
+            given = self._only_new(given, messages, self.get_state(config or {}).values, config)
+        return super().stream(given, config, **self._options(config, options))
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        checked = await in_thread(_check, input)
+        given, messages = await in_thread(_check, input)
         async with one_writer(self.checkpointer, self._thread_id(config)):
-            events: Any = super().astream(checked, config, **self._durably(options))
+            if self._may_be_stored(messages, config):
+                state = (await self.aget_state(config or {})).values
+                given = await in_thread(self._only_new, given, messages, state, config)
+            events: Any = super().astream(given, config, **self._options(config, options))
             async with aclosing(events):
                 async for event in events:
                     yield event
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
-        return super().bulk_update_state(config, _checked_updates(supersteps))
+        if self._may_be_stored(messages := _edits(supersteps), config):
+            self._refuse_edits(messages, self.get_state(config).values, config)
+        return super().bulk_update_state(config, supersteps)
 
     async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
         async with one_writer(self.checkpointer, self._thread_id(config)):
-            return await super().abulk_update_state(config, _checked_updates(supersteps))
-
-    def _thread_id(self, config: RunnableConfig | None) -> str:
-        configurable = {**(self.config or {}), **(config or {})}.get("configurable")
-        return str(cast(dict[str, Any], configurable or {}).get("thread_id", ""))
-
-
-def _checked_updates(supersteps: Any) -> Any:
-    for updates in supersteps:
-        for update in updates:
-            check_update(update[0])
-    return supersteps
+            if self._may_be_stored(messages := _edits(supersteps), config):
+                state = (await self.aget_state(config)).values
+                await in_thread(self._refuse_edits, messages, state, config)
+            return await super().abulk_update_state(config, supersteps)
 
 
 class GuardedGraph(StateGraph[Any, Any, Any, Any]):

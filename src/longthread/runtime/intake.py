@@ -7,7 +7,7 @@ from langchain_core.messages import BaseMessage, convert_to_messages
 from pydantic import BaseModel
 
 from longthread.errors import InputError
-from longthread.memory.text.messages import created_at, now, text_of
+from longthread.memory.text.messages import created_at, text_of
 from longthread.runtime import limits
 
 
@@ -62,13 +62,8 @@ def to_messages(raw: Any) -> list[BaseMessage]:
     return messages
 
 
-def dated(message: BaseMessage) -> BaseMessage:
-    extra = {**message.additional_kwargs, "created_at": created_at(message) or now()}
-    return message.model_copy(update={"additional_kwargs": extra})
-
-
 def check_input(given: object) -> dict[str, Any]:
-    """A new run's input, with its messages parsed and the question dated."""
+    """A new run's input, with its messages parsed."""
     if not isinstance(given, Mapping):
         raise InputError('The input must be an object, such as {"messages": [...]}.')
     check_size(given)
@@ -78,19 +73,16 @@ def check_input(given: object) -> dict[str, Any]:
     messages = to_messages(given.get("messages"))
     said = [n for n, message in enumerate(messages) if message.type != "system"]
     asks = bool(said) and messages[said[-1]].type == "human" and not given.get("import_only")
-    if asks:
-        if not text_of(messages[said[-1]]).strip():
-            raise InputError("The message is empty. Send some text.")
-        messages[said[-1]] = dated(messages[said[-1]])
+    if asks and not text_of(messages[said[-1]]).strip():
+        raise InputError("The message is empty. Send some text.")
     return {**given, "messages": messages, "import_only": not asks}
 
 
-def check_update(values: object) -> None:
-    """An edit of the state."""
+def check_update(values: object) -> list[BaseMessage]:
+    """An edit of the state. Returns the messages in it."""
     check_size(values)
     if not isinstance(values, Mapping):
-        return
-    to_messages(values.get("messages"))
+        return []
     summary = values.get("summary", "")
     if not isinstance(summary, str) or len(summary) > limits.MESSAGE_CHARACTERS:
         raise InputError(
@@ -100,3 +92,4 @@ def check_update(values: object) -> None:
         raise InputError("summary cannot hold a NUL character.")
     if not isinstance(values.get("turn_count", 0), int):
         raise InputError("turn_count must be a whole number.")
+    return to_messages(values.get("messages"))

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from longthread.archive.chapters import digest
 from longthread.errors import InputError
 from longthread.runtime import limits
-from longthread.runtime.calls import in_thread
+from longthread.runtime.pool import in_thread
 
 
 class _Lock(Protocol):

@@ -15,8 +15,8 @@ from longthread.context import Context
 from longthread.errors import LongthreadError
 from longthread.models import chat
 from longthread.models.embeddings import embedder
-from longthread.runtime.calls import in_thread
 from longthread.runtime.environment import is_dev_server
+from longthread.runtime.pool import in_thread
 from longthread.server import routes, tokens
 from longthread.server.gate import Gate
 from longthread.server.records import Records

@@ -7,8 +7,8 @@ from starlette.exceptions import HTTPException
 
 from longthread.archive import threads
 from longthread.archive.chapters import Archive, digest
-from longthread.runtime.calls import in_thread
 from longthread.runtime.environment import auth_is_on
+from longthread.runtime.pool import in_thread
 from longthread.server import host
 from longthread.server.tokens import identify
 

@@ -12,8 +12,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from longthread.archive import threads
 from longthread.archive.chapters import Archive
 from longthread.runtime import limits
-from longthread.runtime.calls import in_thread
 from longthread.runtime.environment import auth_is_on, is_dev_server, is_loopback
+from longthread.runtime.pool import in_thread
 from longthread.server import host
 
 _THREAD = re.compile(r"/threads/([^/]+)(/copy)?")

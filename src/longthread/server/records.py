@@ -14,7 +14,7 @@ from langgraph_sdk import get_client
 from langgraph_sdk.errors import NotFoundError
 
 from longthread.archive import threads
-from longthread.runtime.calls import in_thread
+from longthread.runtime.pool import in_thread
 from longthread.server import host
 
 log = logging.getLogger(__name__)

@@ -17,7 +17,7 @@ from longthread.memory.summary.items import pin
 from longthread.models.chat import announce
 from longthread.reports.record import Record
 from longthread.runtime import limits
-from longthread.runtime.calls import in_thread
+from longthread.runtime.pool import in_thread
 from longthread.server import host
 from longthread.server.tokens import identify
 

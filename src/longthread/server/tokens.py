@@ -10,8 +10,8 @@ from starlette.exceptions import HTTPException
 
 from longthread.archive.threads import LOCAL, NOBODY
 from longthread.errors import SetupError
-from longthread.runtime.calls import in_thread
 from longthread.runtime.environment import auth_is_on, is_dev_server
+from longthread.runtime.pool import in_thread
 
 _SHORTEST_KEY = 16
 _SHORTEST_SECRET = 32

@@ -14,8 +14,8 @@ from psycopg_pool import AsyncConnectionPool
 from longthread.errors import SetupError
 from longthread.memory.text.secrets import mask
 from longthread.models.embeddings import embed_texts, embedder
-from longthread.runtime.calls import in_thread
 from longthread.runtime.locks import one_writer
+from longthread.runtime.pool import in_thread
 from longthread.storage.upkeep import Upkeep
 
 _DELETE = """

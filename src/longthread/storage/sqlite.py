@@ -4,7 +4,6 @@ The sync classes run in a thread. A cancelled run then cannot leave a transactio
 with the async ones, and lock out other processes.
 """
 
-import asyncio
 import json
 import sqlite3
 import zlib
@@ -21,6 +20,7 @@ from langgraph.store.sqlite import SqliteStore
 
 from longthread.archive.chapters import FORMAT
 from longthread.errors import SetupError
+from longthread.runtime.pool import in_storage_thread
 from longthread.storage.upkeep import Upkeep
 
 # Words that every checkpoint has. This is part of the stored format: never change it.
@@ -72,7 +72,7 @@ def _connect(path: Path, **options: Any) -> sqlite3.Connection:
 
 class Store(SqliteStore):
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
-        return await asyncio.to_thread(self.batch, ops)
+        return await in_storage_thread(self.batch, ops)
 
 
 class Saver(Upkeep, SqliteSaver):
@@ -96,16 +96,16 @@ class Saver(Upkeep, SqliteSaver):
         return super().get_next_version(current, channel).partition(".")[0]
 
     async def aget_tuple(self, *args: Any, **kwargs: Any) -> Any:
-        return await asyncio.to_thread(self.get_tuple, *args, **kwargs)
+        return await in_storage_thread(self.get_tuple, *args, **kwargs)
 
     async def aput(self, *args: Any, **kwargs: Any) -> Any:
-        return await asyncio.to_thread(self.put, *args, **kwargs)
+        return await in_storage_thread(self.put, *args, **kwargs)
 
     async def aput_writes(self, *args: Any, **kwargs: Any) -> None:
-        await asyncio.to_thread(self.put_writes, *args, **kwargs)
+        await in_storage_thread(self.put_writes, *args, **kwargs)
 
     async def alist(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        for item in await asyncio.to_thread(lambda: list(self.list(*args, **kwargs))):
+        for item in await in_storage_thread(lambda: list(self.list(*args, **kwargs))):
             yield item
 
     def _delete(self, which: str, parameters: Sequence[str]) -> None:
@@ -121,8 +121,8 @@ class Saver(Upkeep, SqliteSaver):
                 part.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     async def delete_checkpoints(self, thread_id: str) -> None:
-        await asyncio.to_thread(self.delete_thread, thread_id)
-        await asyncio.to_thread(self._empty_logs)  # deleted text would linger there
+        await in_storage_thread(self.delete_thread, thread_id)
+        await in_storage_thread(self._empty_logs)  # deleted text would linger there
 
     async def keep_latest(self, thread_id: str) -> None:
         latest = (
@@ -130,19 +130,19 @@ class Saver(Upkeep, SqliteSaver):
             "WHERE thread_id = c.thread_id AND checkpoint_ns = c.checkpoint_ns"
         )
         which = f"thread_id = ? AND checkpoint_id < ({latest})"
-        await asyncio.to_thread(self._delete, which, [thread_id])
+        await in_storage_thread(self._delete, which, [thread_id])
 
     async def adelete_for_runs(self, run_ids: Iterable[str]) -> None:
         which = (
             "json_extract(CAST(metadata AS TEXT), '$.run_id') IN (SELECT value FROM json_each(?))"
         )
-        await asyncio.to_thread(self._delete, which, [json.dumps([*map(str, run_ids)])])
+        await in_storage_thread(self._delete, which, [json.dumps([*map(str, run_ids)])])
 
 
 @asynccontextmanager
 async def connect(home: Path) -> AsyncIterator[Saver]:
     try:
-        saver = await asyncio.to_thread(Saver, home)
+        saver = await in_storage_thread(Saver, home)
     except (OSError, sqlite3.Error) as error:
         raise SetupError(
             f"Cannot open the data in {home}: {error}. Check LONGTHREAD_HOME."

@@ -7,8 +7,8 @@ from langgraph.store.base import BaseStore
 
 from longthread.archive import threads
 from longthread.archive.chapters import Archive
-from longthread.runtime.calls import in_thread
 from longthread.runtime.locks import one_writer
+from longthread.runtime.pool import in_thread
 
 
 class Upkeep(ABC):

@@ -1,16 +1,15 @@
 """Where a text must be cut to fit a prompt, keeps what bears on the request."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from longthread.memory.recall.index import Embed, Index
 from longthread.memory.recall.pieces import cut
+from longthread.memory.summary.condensing import Relevance
 from longthread.memory.text.messages import Line
 from longthread.memory.text.tokens import OMITTED, count_text, excerpt
 from longthread.memory.text.words import terms
-
-Relevance = Callable[[Sequence[str]], Sequence[float]]
 
 _MOST_EMBEDDED = 96  # more would hold up the reply, so the rest go by keyword
 

@@ -10,12 +10,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
-from longthread.memory.recall.corrections import Correction
 from longthread.memory.text.dates import TIME_WORDS
 from longthread.memory.text.messages import Line
 from longthread.memory.text.tokens import estimate
@@ -76,7 +75,6 @@ class Index:
     blocks: list[Vectors]  # the vectors of every line; of width 0 where there is no embedding
     sums: Vectors  # of the vectors of each side
     speakers: frozenset[str]
-    corrections: tuple[Correction, ...] = ()
 
     @classmethod
     def of(
@@ -131,7 +129,7 @@ class Index:
 
     @classmethod
     def join(cls, parts: Sequence["Index"]) -> "Index":
-        parts = [part for part in parts if part.lines or part.corrections] or [cls.of([])]
+        parts = [part for part in parts if part.lines] or [cls.of([])]
         if len(parts) == 1:
             return parts[0]
         runs: list[list[Vectors]] = []
@@ -156,7 +154,6 @@ class Index:
             [run[0] if len(run) == 1 else np.concatenate(run) for run in runs],
             np.sum([part.sums for part in parts if part.sums.size] or [parts[0].sums], axis=0),
             frozenset().union(*(part.speakers for part in parts)),
-            tuple(chain.from_iterable(part.corrections for part in parts)),
         )
 
     @cached_property

@@ -11,6 +11,7 @@ WHOLE_TOKENS = 110  # a message up to this is one piece
 _LONGEST_SENTENCE = 200
 # A user packs several facts into a few sentences. Replies and results spread theirs out.
 _USER_TOKENS, _OTHER_TOKENS = 60, 100
+_OWN_RESULTS = "tool search_memory"  # copies of other lines
 
 _ITEM = re.compile(r"\s*(?:[-*+•]\s|\d{1,3}[.)]\s|\|)")
 _CODE = re.compile(r"^(?: {2}|\t)|[{};(\[]\s*$|\)(?: -> .+)?:\s*$|^\s*[})\]]")
@@ -64,7 +65,7 @@ def pieces(lines: Iterable[Line]) -> list[Line]:
     """What was said, with long messages cut up. A message's pieces join to the whole of it."""
     found: list[Line] = []
     for line in lines:
-        if line.role == "system" or not line.text.strip():
+        if line.role == "system" or line.speaker == _OWN_RESULTS or not line.text.strip():
             continue
         if count_text(line.text) <= WHOLE_TOKENS:
             found.append(line)

@@ -35,6 +35,11 @@ class Line:
     parts: int = 1
     block: str = ""  # `code` or `list`, if the piece is part of one
 
+    def shown(self, characters: int | None = None) -> dict[str, Any]:
+        """As it stands in the graph's state."""
+        fields = ("id", "turn", "role", "speaker", "day")
+        return {**{name: getattr(self, name) for name in fields}, "text": self.text[:characters]}
+
 
 def role_of(message: BaseMessage) -> str:
     """`user`, `assistant`, `tool` or `system`."""

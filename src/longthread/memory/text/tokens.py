@@ -3,13 +3,15 @@
 import json
 import math
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import lru_cache
+from typing import Any
 
 from cachetools import LRUCache, cached
 from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from longthread.memory.text.estimate import estimate as estimate
 from longthread.memory.text.messages import MEDIA, blocks_of
@@ -116,6 +118,12 @@ def count_messages(messages: Iterable[BaseMessage]) -> int:
 def count_json(value: object) -> int:
     """The size of a schema or of arguments."""
     return count_text(json.dumps(value, ensure_ascii=False, default=str))
+
+
+def count_tools(tools: Sequence[Any]) -> int:
+    """The size of the schemas of tools, in any form that LangChain binds."""
+    schemas = [tool if isinstance(tool, dict) else convert_to_openai_tool(tool) for tool in tools]
+    return count_json(schemas) if schemas else 0
 
 
 def _longest(part: Callable[[int], str], most: int, budget: int) -> str:

@@ -1,12 +1,15 @@
-"""The `review` step, in the approve / edit / reject form that Agent Chat UI draws."""
+"""`review`: pause for a person, in the approve / edit / reject form that Agent Chat UI draws."""
 
 from typing import Annotated, Literal
 
+from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 from pydantic import BaseModel, ConfigDict, Field
 
+from longthread.context import Context
 from longthread.memory.summary.items import difference
-from longthread.nodes.folding import draft_of, proposal
+from longthread.nodes.commit import proposal
+from longthread.nodes.verify import draft_of
 from longthread.runtime import limits
 from longthread.runtime.run import Run, Update
 from longthread.state import ChatState
@@ -47,10 +50,10 @@ class ReviewAnswer(BaseModel):
     )
 
 
-def review(state: ChatState, run: Run) -> Update:
+def review(state: ChatState, runtime: Runtime[Context]) -> Update:
     """Pause until a person approves, edits or rejects the proposed summary."""
-    parent = run.archive.head(state.get("chapter"))
-    proposed = proposal(state, parent, run.context.max_prompt_tokens)
+    run = Run.of(state, runtime, resumes=True)
+    proposed = proposal(state, run)
     changed = "\n".join(difference(state.get("summary") or "", proposed)) or "No change."
     action = {"name": "review_summary", "args": {"summary": proposed}, "description": changed}
     allowed = {"action_name": action["name"], "allowed_decisions": ["approve", "edit", "reject"]}

@@ -1,0 +1,110 @@
+"""`recall`: pick the earlier lines that the new message needs."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date, datetime
+from typing import Any
+
+from langchain_core.messages import BaseMessage, SystemMessage
+from langgraph.runtime import Runtime
+
+from longthread.archive import threads
+from longthread.archive.chapters import messages_of
+from longthread.archive.search import Searchable
+from longthread.context import Context
+from longthread.memory import prompt
+from longthread.memory.recall.excerpts import relevance_to
+from longthread.memory.recall.packing import pack
+from longthread.memory.recall.query import to_query
+from longthread.memory.recall.ranking import chances
+from longthread.memory.text.messages import Line, day_of, text_of, to_lines
+from longthread.memory.text.tokens import count_tools
+from longthread.models.embeddings import embed_again
+from longthread.runtime import history
+from longthread.runtime.run import Run, Update, archive_of
+from longthread.state import ChatState
+
+
+def wants_reply(state: ChatState) -> bool:
+    said = [message for message in history.unfolded(state) if message.type != "system"]
+    return bool(said) and said[-1].type in ("human", "tool") and not state.get("import_only")
+
+
+def today(question: BaseMessage | None, run: Run) -> date:
+    day = day_of(question, run.context.zone) if question else ""
+    return date.fromisoformat(day) if day else datetime.now(run.context.zone).date()
+
+
+def _folded_request(run: Run) -> list[BaseMessage]:
+    """In a long tool loop the request is folded with the steps, but must stay in the prompt."""
+    if not run.head or not run.turns:
+        return []
+    chapter = run.archive.earliest(run.head, lambda older: older["end"]["turns"] >= run.turns)
+    return [message for message in messages_of(chapter) if message.type == "human"][-1:]
+
+
+class Request:
+    """The user's newest message, and the prompt that is planned around it."""
+
+    def __init__(
+        self,
+        state: ChatState,
+        run: Run,
+        tools: Sequence[Any] = (),
+        system: SystemMessage | None = None,
+    ) -> None:
+        """An agent brings its own `system` message."""
+        self.run, self.messages, context = run, history.unfolded(state), run.context
+        asked = [message for message in self.messages if message.type == "human"]
+        folded = [] if asked else _folded_request(run)
+        self.question = next(reversed(asked or folded), None)
+        self.text = text_of(self.question) if self.question else ""
+        self.summary, self.today = state.get("summary") or "", today(self.question, run)
+        own = system.content if system else context.system_prompt
+        self.plan = prompt.plan(
+            prompt.instructions_for(own, context.user_profile, self.today),
+            self.summary,
+            [*folded, *self.messages],
+            context.max_prompt_tokens,
+            count_tools(tools),
+            relevance_to(self.text, embed_again),
+        )
+
+    def search(self) -> list[Line]:
+        """In the archive, and in messages that may not fit the prompt."""
+        run, shown, across = self.run, self.plan.shown, self.run.context.recall_across_threads
+        lines = to_lines(self.messages, run.turns, run.context.zone)
+        left_out = [line for line in lines if line.id not in shown and line.role != "system"]
+        if not self.question or not (run.head or left_out or across):
+            return []
+        recent = [text_of(unit[0]) for unit in self.plan.past[-2:]]
+        if not (query := to_query(self.text, recent, embed_again, self.today)):
+            return []
+        shared = (
+            threads.from_other_threads(run.archive, run.user, query.text, query.vector)
+            if across
+            else []
+        )
+        found = Searchable.of(
+            run.archive, run.head, self.summary, left_out, run.context.zone, shared
+        )
+        if not found.index.lines:
+            return []
+        packed = pack(found.index, chances(found.index, query), self.plan.room, found.mark)
+        return [line for line in packed if line.id not in shown]
+
+
+def begin(state: Mapping[str, Any], run: Run) -> Update:
+    """What each run does first: note the thread, and tell what is new in its input."""
+    opening = next((text_of(m) for m in state["messages"] if m.type == "human"), "")
+    threads.touch(run.archive, run.user, opening, run.graph)
+    return history.take_in(state, run)
+
+
+def recall(state: ChatState, runtime: Runtime[Context], tools: Sequence[Any] = ()) -> Update:
+    update = history.rejoin(state, archive_of(runtime))
+    run = Run.of({**state, **update}, runtime)
+    update |= begin({**state, **update}, run)
+    state = history.after(state, update)
+    with run.counting():
+        lines = Request(state, run, tools).search() if wants_reply(state) else []
+    return {**update, "recalled": [line.shown() for line in lines]}

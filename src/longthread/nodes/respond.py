@@ -1,0 +1,123 @@
+"""`respond`: build the prompt, stream the reply, count the turn, and note which trigger fires."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.messages import BaseMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.runtime import Runtime
+
+from longthread.archive.indexes import folded_in
+from longthread.context import Context
+from longthread.memory import triggers
+from longthread.memory.repeats import by_id
+from longthread.memory.text.messages import MEDIA, Line, blocks_of, now
+from longthread.memory.text.tokens import corrected
+from longthread.models import chat
+from longthread.models.calling import attempt
+from longthread.models.embeddings import embed_again
+from longthread.nodes.recall import Request, wants_reply
+from longthread.runtime import history
+from longthread.runtime.run import Run, Update, to_remember
+from longthread.state import ChatState
+
+_PREVIEW = 80
+_CALL: RunnableConfig = {"run_name": "reply", "tags": ["longthread:reply"]}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: list[BaseMessage]
+    sizes: dict[str, int]  # by part
+    recalled: Sequence[Line]
+
+    @classmethod
+    def of(cls, request: Request, lines: Sequence[Line] | None = None) -> "Prompt":
+        lines = request.search() if lines is None else lines
+        return cls(*request.plan.build(lines), lines)
+
+
+def _scale(reply: BaseMessage, prompt: Prompt, run: Run) -> float:
+    """The token estimate's correction, now that the provider has counted the prompt."""
+    reported = (getattr(reply, "usage_metadata", None) or {}).get("input_tokens")
+    blocks = (block for message in prompt.messages for block in blocks_of(message))
+    if not reported or run.exact_counter() or any(str(b.get("type")) in MEDIA for b in blocks):
+        return run.scale
+    # Past this, no prompt could be built, and so no later reply could bring the scale down.
+    fixed = (prompt.sizes["instructions"] + prompt.sizes.get("tools", 0)) / run.scale
+    most = run.context.max_prompt_tokens / max(1.5 * fixed, 500)
+    return min(corrected(run.scale, sum(prompt.sizes.values()), reported), max(round(most, 3), 1))
+
+
+def note_reply(state: ChatState, run: Run, prompt: Prompt, reply: BaseMessage) -> Update:
+    """Date the reply, and keep what shows how it came about, short enough for every checkpoint."""
+    reply.additional_kwargs.setdefault("created_at", now())
+    reply.response_metadata["prompt_tokens"] = sum(prompt.sizes.values())
+    archived = folded_in(run.archive, state.get("chapter") or "").prints
+    if by_id([reply], archived)[0] or any(message.id == reply.id for message in state["messages"]):
+        reply.id = None  # or it would pass for the earlier reply
+    reply.id = reply.id or str(uuid4())
+    scale = _scale(reply, prompt, run)
+    return {
+        "heard": reply.id,
+        "recalled": [line.shown(_PREVIEW) for line in prompt.recalled],
+        "prompt_tokens": {**prompt.sizes, "budget": run.context.max_prompt_tokens},
+        **({"token_scale": scale} if scale != run.scale else {}),
+    }
+
+
+def find_trigger(state: ChatState, run: Run) -> str:
+    context, turn_count = run.context, state.get("turn_count", 0)
+    if state.get("summarize_now"):
+        return "summarize_now"
+    if turn_count < state.get("quiet_until", 0):
+        return ""
+    with run.counting():
+        return triggers.fired(
+            history.unfolded(state),
+            turn_count,
+            enabled=context.triggers,
+            after_turns=context.summarize_after_turns,
+            keep=context.keep_last_k,
+            budget=context.max_prompt_tokens,
+            embed=embed_again,
+        )
+
+
+def _conclude(state: ChatState, run: Run, update: Update) -> Update:
+    update = {"turn_count": state.get("turn_count", 0), **update}
+    if "summary" not in state:
+        update["summary"] = ""
+    if state.get("draft"):
+        update["draft"] = None  # a new message overtook it
+    replying = any(getattr(reply, "tool_calls", None) for reply in update.get("messages", []))
+    if (settings := to_remember(run.context, replying=replying)) != state.get("settings", {}):
+        update["settings"] = settings
+    return {**update, "trigger": find_trigger(history.after(state, update), run)}
+
+
+def respond(
+    state: ChatState, runtime: Runtime[Context], tools: Sequence[Any] = ()
+) -> Update | Runnable[Any, Update]:
+    """LangGraph runs the chain that a node returns: sync or async, streamed, and cancellable."""
+    first_step = not state["messages"] or state["messages"][-1].type != "tool"
+    run = Run.of(state, runtime, resumes=not first_step)
+    if not wants_reply(state):
+        return _conclude(state, run, {})
+    model = chat.load(run.context.model)
+    # Between tool steps, more may have been folded than `recall` searched.
+    lines = [Line(**line) for line in state.get("recalled", [])] if first_step else None
+    with run.counting():
+        prompt = Prompt.of(Request(state, run, tools), lines)
+
+    def finish(reply: BaseMessage | Exception) -> Update:
+        if isinstance(reply, Exception):
+            cause = None if run.remote else reply  # a provider may quote the prompt into a log
+            raise chat.failure(reply, run.context.model, quote=not run.remote) from cause
+        answered = not (tools and getattr(reply, "tool_calls", None))
+        update = {"messages": [reply], "turn_count": state.get("turn_count", 0) + answered}
+        return _conclude(state, run, update | note_reply(state, run, prompt, reply))
+
+    return attempt(model.bind_tools(tools) if tools else model, prompt.messages, _CALL) | finish

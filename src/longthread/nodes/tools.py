@@ -1,0 +1,59 @@
+"""`search_memory`, with which a model searches the conversation itself."""
+
+from datetime import date
+from typing import Annotated, Any
+
+import numpy as np
+from langchain_core.tools import tool
+from langgraph.prebuilt import ToolRuntime
+from langgraph.runtime import get_runtime
+
+from longthread import prompts
+from longthread.archive.search import Searchable
+from longthread.memory.quoting import by_day, quote
+from longthread.memory.recall.packing import Room, pack
+from longthread.memory.recall.query import Query, to_query
+from longthread.memory.recall.ranking import chances
+from longthread.memory.text.messages import Line, to_lines
+from longthread.memory.text.words import terms
+from longthread.models.embeddings import embed_again
+from longthread.runtime import history
+from longthread.runtime.run import archive_of
+from longthread.state import memory_in
+
+_SHARE = 4  # of the prompt's budget
+
+
+@tool(description=prompts.SEARCH_TOOL)
+def search_memory(
+    runtime: ToolRuntime[Any, Any],
+    query: Annotated[str, "Words to look for. Empty lists the latest lines."] = "",
+    speaker: Annotated[str | None, "user, assistant, tool, or a name"] = None,
+    since: Annotated[date | None, "The first day"] = None,
+    until: Annotated[date | None, "The last day"] = None,
+) -> str:
+    state, archive = memory_in(runtime.state), archive_of(get_runtime())
+    head, zone = archive.head(state.get("chapter")), getattr(runtime.context, "zone", None)
+    lines = to_lines(history.unfolded(state), head["end"]["turns"] if head else 0, zone)
+    asked = max((n for n, line in enumerate(lines) if line.role == "user"), default=0)
+    found = Searchable.of(archive, head, state.get("summary") or "", lines[:asked], zone)
+
+    def allowed(line: Line) -> bool:
+        names = {line.role, line.speaker.casefold(), *line.speaker.casefold().split()}
+        return (
+            (not speaker or speaker.casefold().strip() in names)
+            and (not since or line.day >= since.isoformat())
+            and (not until or "" < line.day <= until.isoformat())
+        )
+
+    scores = np.array([*map(allowed, found.index.lines)], np.float32)
+    if scores.any() and query.strip():
+        plain = Query(query, dict.fromkeys(terms(query), 1.0), None, date.today())
+        scores *= chances(found.index, to_query(query, [], embed_again, plain.today) or plain)
+    else:
+        scores *= 0.95 ** (scores.sum() - scores.cumsum())
+    if not scores.any():
+        return prompts.NOTHING_FOUND
+    room = state["prompt_tokens"]["budget"] // _SHARE if "prompt_tokens" in state else 600
+    chosen = pack(found.index, scores / scores.sum(), Room(room, room), found.mark)
+    return quote("recalled", by_day(chosen)) if chosen else prompts.NOTHING_FOUND
