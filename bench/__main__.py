@@ -19,7 +19,7 @@ from bench import (
     plots,
     replay,
     scale,
-    tickets,
+    talk,
     tokens,
     triggers,
 )
@@ -51,7 +51,7 @@ BENCHMARKS = {
         o.data, _model(o.model), o.systems, o.budget, o.messages, o.questions
     ),
     "desk": lambda o: desk.measure(o.data, _model(o.model), o.systems, o.tickets, o.bookings),
-    "tickets": lambda o: tickets.measure(o.data, o.url),
+    "talk": lambda o: talk.measure(_model(o.model), o.half),
     "load": lambda o: load.measure(o.conversations, o.turns, bare_turns=5),
 }
 
@@ -59,7 +59,7 @@ BENCHMARKS = {
 def _brief(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    return {key: _brief(inner) for key, inner in value.items() if key != "sizes"}
+    return {k: _brief(inner) for k, inner in value.items() if k not in ("sizes", "transcript")}
 
 
 def main() -> None:
@@ -67,7 +67,7 @@ def main() -> None:
     add = parser.add_argument
     add("names", nargs="*", default=QUICK, help=f"any of {', '.join(BENCHMARKS)}")
     add("--data", type=Path, required=True, help="the folder of public conversations")
-    add("--model", default=EMBEDDED_MODEL, help="provider:model, for answers and desk")
+    add("--model", default=EMBEDDED_MODEL, help="provider:model, for answers, desk and talk")
     compared = ["Longthread", "SummarizationMiddleware", "LangMem"]
     add("--systems", nargs="+", choices=["Longthread", *PEERS], default=compared)
     add("--budget", type=int, default=1000, help="for answers")
@@ -75,14 +75,12 @@ def main() -> None:
     add("--questions", type=int, default=60, help="for answers")
     add("--tickets", type=int, default=1, help="for desk: groups of four airline tickets")
     add("--bookings", type=int, default=2, help="for desk: groups of four bookings")
-    add("--url", help="for tickets: the address that `make dev` printed")
+    add("--half", choices=talk.HALVES, default="tuning", help="for talk")
     add("--conversations", type=int, default=100, help="for load")
     add("--turns", type=int, default=50, help="for load")
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {', '.join(unknown)}")
-    if "tickets" in options.names and not options.url:
-        parser.error("tickets needs --url")
     RESULTS.mkdir(exist_ok=True)
     for name in options.names:
         result = BENCHMARKS[name](options)
