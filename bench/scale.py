@@ -17,7 +17,7 @@ from langchain_core.messages import HumanMessage
 from bench import data
 from longthread import Context, builder
 from longthread.archive.chapters import Archive
-from longthread.archive.indexes import index_of
+from longthread.archive.indexes import folded_in
 from longthread.models.embeddings import embedder, forget_texts
 from longthread.nodes import answering
 from longthread.runtime.run import Run
@@ -79,7 +79,7 @@ def _recalls(home: Path, questions: list[str]) -> dict[str, Any]:
                 start = time.perf_counter()
                 answering.recall({**state, "messages": messages}, run)
                 times.append(time.perf_counter() - start)
-            index = index_of(run.archive, state["chapter"])
+            index = folded_in(run.archive, state["chapter"]).index
             arrays = sum(part.nbytes for part in [index.features, index.keys, *index.blocks])
             return {
                 "lines": len(index.lines),
