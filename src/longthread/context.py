@@ -30,7 +30,7 @@ from longthread.memory.triggers import Trigger
 from longthread.runtime import limits
 
 OPENAI_MODEL = "openai:gpt-5.4-mini"
-EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM3-3B"
 ABOUT_THE_USER = {"user_profile", "timezone"}
 
 

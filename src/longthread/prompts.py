@@ -2,9 +2,10 @@
 
 from typing import Any
 
+# Told only what it cannot do, a small model still promises to "check on that".
 SYSTEM_PROMPT = (
-    "You are a helpful customer service agent, chatting with a customer. "
-    "Reply briefly, without lists."
+    "Reply briefly, without lists. Unless given a tool, you have no access to orders, accounts, "
+    "email or calendars: tell the user how to do it themselves."
 )
 
 MEMORY_RULE = (
@@ -42,22 +43,20 @@ WHAT_IS_NEW = "What is new in these messages? Do not repeat the notes."
 WRITE_IN = "Write the notes in {language}."
 TRY_AGAIN = "Your last answer was refused: {problems}"
 
-# Small models follow an example better than a rule.
+# Small models follow an example better than a rule. This one shows what to leave out, too:
+# advice, pleasantries and a passing question.
 EXAMPLE_NOTES = ["The user ordered a green lamp.", "The lamp goes to Oslo."]
 EXAMPLE_MESSAGES = [
-    "user: Send the lamp to Bergen instead. Can I get a free bulb?",
-    "assistant: No, a bulb is $4. What is your customer code?",
-    "user: It's K-5521. I'll take one. I am deaf, so never phone me.",
-    "assistant: Done. I will email a receipt.",
+    "user: Send the lamp to Bergen instead. My customer code is K-5521.",
+    "assistant: I'm sorry, I can't change orders. You can ask the shop. Happy to help!",
+    "user: I am colour-blind. And always use simple words. Do LED bulbs get hot?",
+    "assistant: Noted! LED bulbs stay fairly cool, and they last for years.",
+    "user: I'll take the $4 bulb. I still need to pay.",
 ]
 EXAMPLE_CHANGES: list[dict[str, Any]] = [
     {"text": "The lamp goes to Bergen.", "kind": "fact", "replaces": 2},
     {"text": "The user's customer code is K-5521.", "kind": "fact", "replaces": None},
-    {
-        "text": "A free bulb was refused; one was bought for $4.",
-        "kind": "decision",
-        "replaces": None,
-    },
-    {"text": "The user is deaf and must never be phoned.", "kind": "standing", "replaces": None},
-    {"text": "A receipt is still to be emailed.", "kind": "open_task", "replaces": None},
+    {"text": "The user is colour-blind.", "kind": "standing", "replaces": None},
+    {"text": "The user always wants simple words.", "kind": "standing", "replaces": None},
+    {"text": "The user still needs to pay for a $4 bulb.", "kind": "open_task", "replaces": None},
 ]

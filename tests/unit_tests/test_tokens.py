@@ -37,7 +37,8 @@ from longthread.memory.text.tokens import (
     split,
 )
 from longthread.models import tokenizers
-from longthread.models.embedded import EmbeddedChat, cache_folder
+from longthread.models.embedded import EmbeddedChat
+from longthread.models.preparing import cache_folder
 from longthread.models.tokenizers import tokenizer_of
 from tests.scripted import Scripted
 

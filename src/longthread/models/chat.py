@@ -36,7 +36,7 @@ def check_remote(model: str | BaseChatModel) -> None:
     provider, _, source = name_of(model).partition(":")
     if provider not in ("local", "huggingface"):
         return
-    from longthread.models.embedded import is_prepared
+    from longthread.models.preparing import is_prepared
 
     own = Context()
     if model not in (own.model, own.summary_model) and not (

@@ -1,17 +1,11 @@
 """The embedded chat model: Hugging Face weights, quantized once, run by mistralrs."""
 
-import hashlib
 import json
-import logging
-import shutil
-import subprocess
+import re
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
-from huggingface_hub import constants, snapshot_download
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel
 from langchain_core.language_models.chat_models import generate_from_stream
@@ -19,86 +13,29 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
-from longthread.errors import SetupError
 from longthread.memory.text.messages import role_of, text_of
-from longthread.memory.text.tokens import count_messages
-from longthread.models import engine
+from longthread.models import machine
+from longthread.models.engine import Engine
+from longthread.models.preparing import prepare
 from longthread.prompts import ACKNOWLEDGEMENT
 
-log = logging.getLogger(__name__)
-
-# An engine keeps every prompt that it has seen: about 0.2 MB a token for the default model.
-_TOKENS_PER_ENGINE = 12_000
-_ROUNDING = 256  # its cache grows in steps of 512 tokens
+_MEMORY_TO_RUN = 3.2  # for each byte of the quantized model
 # Left free, small models fill their output with white space.
 _COMPACT_JSON = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 
-_engines: dict[str, tuple[engine.Engine, int]] = {}  # with the tokens that each has been sent
+_engines: dict[str, Engine] = {}
 _loading = threading.Lock()
 
 
-def cache_folder(source: str) -> Path:
-    digest = hashlib.sha256(source.encode()).hexdigest()[:12]
-    return Path(constants.HF_ASSETS_CACHE, "longthread", f"{Path(source).name}-{digest}")
-
-
-def is_prepared(source: str) -> bool:
-    """Whether the model can run with no download and no quantizing."""
-    return cache_folder(source).is_dir()
-
-
-def _download(source: str) -> str:
-    if Path(source).is_dir():
-        return source
-    try:
-        return str(snapshot_download(source, allow_patterns=["*.json", "*.jinja", "*.safetensors"]))
-    except Exception as error:
-        raise SetupError(
-            f"Could not download {source} ({type(error).__name__}). Check the name and the "
-            "network, or set LONGTHREAD_MODEL to local:<folder> or provider:model."
-        ) from error
-
-
-def _prepare(source: str) -> Path:
-    folder = cache_folder(source)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
-        if folder.is_dir():
-            return folder
-        weights = _download(source)
-        log.warning("Quantizing %s. This happens once, and takes about a minute.", source)
-        partial = Path(f"{folder}.partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        partial.mkdir()
-        command = engine.command("quantize", weights, partial / "model.uqff")
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            cause = (done.stderr.strip().splitlines() or ["out of memory?"])[-1]
-            raise SetupError(f"Could not quantize {source} ({cause}). Set LONGTHREAD_MODEL.")
-        return partial.rename(folder)
-
-
-def _running(source: str) -> tuple[engine.Engine, int]:
-    if source not in _engines or not _engines[source][0].alive:
-        _engines[source] = (engine.Engine(_prepare(source)), 0)
-    return _engines[source]
-
-
-def start(source: str) -> None:
+def start(source: str) -> Engine:
     """Download and quantize a Hugging Face id or folder if need be, and begin to load it."""
-    with _loading:
-        _running(source)
-
-
-def _ask(source: str, request: dict[str, Any], size: int) -> Iterator[dict[str, Any]]:
-    with _loading:
-        running, sent = _running(source)
-        parts, sent = running.ask(request), sent + size + _ROUNDING
-        _engines[source] = (running, sent)
-        if sent >= _TOKENS_PER_ENGINE:
-            running.retire()
-            del _engines[source]
-        return parts
+    if source not in _engines:
+        with _loading:
+            if source not in _engines:
+                folder = prepare(source)
+                machine.check_memory(f"Running {source}", machine.size_of(folder) * _MEMORY_TO_RUN)
+                _engines[source] = Engine(folder)
+    return _engines[source]
 
 
 def _as_turns(messages: list[BaseMessage]) -> list[dict[str, str]]:
@@ -108,6 +45,8 @@ def _as_turns(messages: list[BaseMessage]) -> list[dict[str, str]]:
         role = "user" if message.type == "tool" else role_of(message)
         # The tokenizer would read a typed <|im_end|> as the end of the turn.
         content = text_of(message).replace("<|", "<\u200b|")
+        if role == "system":  # SmolLM3's template obeys these wherever they stand, even in a URL
+            content = re.sub(r"/(?=think|system_override)", "/\u200b", content)
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += f"\n\n{content}"
         elif (role, content, message.id) != ("assistant", ACKNOWLEDGEMENT, None):
@@ -138,11 +77,13 @@ class EmbeddedChat(BaseChatModel):
             "messages": _as_turns(messages),
             "max_tokens": kwargs.get("max_tokens", self.max_tokens),
             "temperature": 0,
+            "enable_thinking": False,
             "stop_seqs": stop,
             "grammar": grammar,
             "grammar_type": "json_schema" if grammar else None,
         }
-        for part in _ask(self.source, request, count_messages(messages)):
+        # Structured output is asked for by summaries, which nobody is waiting to read.
+        for part in start(self.source).ask(request, can_wait=bool(grammar)):
             chunk = AIMessageChunk(content=part["text"] or "")
             if part["finish"]:
                 chunk.response_metadata = {"finish_reason": part["finish"]}

@@ -1,128 +1,129 @@
-"""mistralrs, as a child process that takes and gives lines of JSON.
-
-It is kept out of the server's process for two reasons. It holds the GIL while it loads or
-quantizes. And on a CPU it never evicts from its prefix cache, so its memory comes back only when
-the process ends.
-"""
+"""Runs a prepared model in one child process, a request at a time, and replaces that process."""
 
 import json
 import os
 import queue
 import subprocess
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Any
 
-Json = dict[str, Any]
+import psutil
+
+from longthread.errors import ModelFailure
+from longthread.models import child
+from longthread.models.child import Json
+from longthread.models.machine import GB, family
+
+_GROWTH = 1.5 * GB  # after the first answer. The prefix cache is freed only with its process.
+_SILENCE = 900  # seconds: a slow machine takes minutes to read a long prompt
 
 
-def command(*arguments: object) -> list[str]:
-    return [sys.executable, "-P", __file__, *map(str, arguments)]
-
-
-class Engine:
-    """The parent's end. Requests are answered one at a time, in order."""
-
+class _Process:
     def __init__(self, folder: Path) -> None:
-        self._process = subprocess.Popen(
-            command("serve", folder),
+        self._popen = subprocess.Popen(
+            child.command("serve", folder),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={"RUST_LOG": "error", **os.environ},
             text=True,
-            start_new_session=True,  # Ctrl-C in the chat stops a reply, not the engine
+            process_group=0,  # Ctrl-C in the chat stops a reply, not the engine
         )
-        self._answers: dict[int, queue.SimpleQueue[Json]] = {}
-        self._ids, self._writing = count(), threading.Lock()
-        self.alive = True
+        self._lines: queue.SimpleQueue[str] = queue.SimpleQueue()
+        self._first_size = 0
         threading.Thread(target=self._read, daemon=True).start()
 
     def _read(self) -> None:
-        with self._process as process:
+        with suppress(OSError), self._popen as process:
             for line in process.stdout or []:
-                part = json.loads(line)
-                if answers := self._answers.get(part["id"]):
-                    answers.put(part)
-        self.alive = False
-        for answers in list(self._answers.values()):
-            answers.put({"error": "the engine stopped; it may have run out of memory"})
+                self._lines.put(line)
+        self._lines.put("")
 
-    def _send(self, message: Json) -> None:
-        # If the engine is gone, the reader reports that.
-        with self._writing, suppress(OSError, ValueError):
-            print(json.dumps(message), file=self._process.stdin, flush=True)
+    def send(self, request: Json | None) -> None:
+        with suppress(OSError, ValueError):  # if the process is gone, `receive` reports that
+            print(json.dumps(request), file=self._popen.stdin, flush=True)
 
-    def ask(self, request: Json) -> Iterator[Json]:
+    def receive(self) -> Json:
+        try:
+            part: Json = json.loads(self._lines.get(timeout=_SILENCE))
+            with suppress(psutil.Error):
+                self._first_size = self._first_size or self._size()
+            return part
+        except queue.Empty:
+            cause = f"it was silent for {_SILENCE} seconds"
+        except ValueError:
+            cause = "its process ended, perhaps for lack of memory"
+        self.end()
+        return {"error": cause}
+
+    def _size(self) -> int:
+        return sum(process.memory_info().rss for process in family(self._popen.pid))
+
+    def is_usable(self) -> bool:
+        with suppress(psutil.Error):
+            grown = self._first_size and self._size() > self._first_size + _GROWTH
+            return self._popen.poll() is None and not grown
+        return False
+
+    def end(self) -> None:
+        self._popen.kill()
+        self._popen.wait()
+
+
+@dataclass
+class _Job:
+    request: Json
+    parts: queue.SimpleQueue[Json] = field(default_factory=queue.SimpleQueue)
+    wanted: bool = True
+
+
+class Engine:
+    """Begins to load the model at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._jobs: queue.PriorityQueue[tuple[bool, int, _Job]] = queue.PriorityQueue()
+        self._order = count()
+        self._process = _Process(folder)
+        threading.Thread(target=self._work, daemon=True).start()
+
+    def ask(self, request: Json, *, can_wait: bool = False) -> Iterator[Json]:
         """Queue the request now. The result yields its parts, and cancels it if closed early."""
-        answers: queue.SimpleQueue[Json] = queue.SimpleQueue()
-        self._answers[number := next(self._ids)] = answers
-        self._send({"id": number, "request": request})
+        self._jobs.put((can_wait, next(self._order), job := _Job(request)))
 
         def parts() -> Iterator[Json]:
             try:
-                while "done" not in (part := answers.get()):
+                while "done" not in (part := job.parts.get()):
                     if "error" in part:
-                        raise RuntimeError(part["error"])
+                        raise ModelFailure(
+                            f"The embedded model failed ({part['error'][:300]}). "
+                            "Try again, or choose another model."
+                        )
                     yield part
             finally:
-                del self._answers[number]
-                self._send({"id": number})
+                job.wanted = False
 
         return parts()
 
-    def retire(self) -> None:
-        """End after the requests that are already queued."""
-        self._send({"retire": True})
+    def _work(self) -> None:
+        while True:
+            job = self._jobs.get()[-1]
+            try:
+                if job.wanted:
+                    self._run(job)
+            except Exception as error:  # the jobs behind this one still need this thread
+                job.parts.put({"error": str(error)})
 
-
-def _answer(runner: Any, request: Json) -> Iterator[Json]:
-    from mistralrs import ChatCompletionRequest
-
-    try:
-        asked = ChatCompletionRequest(model="default", stream=True, **request)
-        for part in runner.send_chat_completion_request(asked):
-            choice, usage = part.choices[0], part.usage
-            tokens = usage and [usage.prompt_tokens, usage.completion_tokens]
-            yield {"text": choice.delta.content, "finish": choice.finish_reason, "tokens": tokens}
-        yield {"done": True}
-    except Exception as error:
-        yield {"error": str(error)}
-
-
-def _serve(folder: str) -> None:
-    from mistralrs import Runner, Which
-
-    replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever the library prints must not mix with the replies
-    pending: queue.SimpleQueue[Json] = queue.SimpleQueue()
-    cancelled: set[int] = set()
-
-    def listen() -> None:
-        for message in map(json.loads, sys.stdin):
-            cancelled.add(message["id"]) if message.keys() == {"id"} else pending.put(message)
-        os._exit(0)  # the parent is gone
-
-    threading.Thread(target=listen, daemon=True).start()
-    shards = sorted(shard.name for shard in Path(folder).glob("*.uqff"))
-    which: Any = Which.Plain(model_id=folder, from_uqff=shards)
-    runner = Runner(which)
-    while "retire" not in (message := pending.get()):
-        parts = _answer(runner, message["request"])
-        while message["id"] not in cancelled and (part := next(parts, None)):
-            print(json.dumps({"id": message["id"], **part}), file=replies, flush=True)
-    os._exit(0)
-
-
-def _quantize(weights: str, target: str) -> None:
-    from mistralrs import Runner, Which
-
-    which: Any = Which.Plain(model_id=weights, write_uqff=target)
-    Runner(which, in_situ_quant="Q4K")
-
-
-if __name__ == "__main__":
-    _serve(*sys.argv[2:]) if sys.argv[1] == "serve" else _quantize(*sys.argv[2:])
+    def _run(self, job: _Job) -> None:
+        if not self._process.is_usable():
+            self._process.end()  # first, so that the model is never in memory twice
+            self._process = _Process(self._folder)
+        self._process.send(job.request)
+        while "text" in (part := self._process.receive()):
+            job.parts.put(part)
+            if not job.wanted:
+                self._process.send(None)
+        job.parts.put(part)

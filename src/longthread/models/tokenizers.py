@@ -15,7 +15,8 @@ from langchain_core.language_models import BaseChatModel
 from tokenizers import Tokenizer
 
 from longthread.memory.text.tokens import Counter
-from longthread.models.embedded import EmbeddedChat, cache_folder
+from longthread.models.embedded import EmbeddedChat
+from longthread.models.preparing import cache_folder
 
 log = logging.getLogger(__name__)
 

@@ -1,0 +1,111 @@
+"""The engine and the real child program, around a stand-in for mistralrs."""
+
+import os
+
+import psutil
+import pytest
+from langchain_core.messages import HumanMessage, SystemMessage
+
+from longthread.errors import ModelFailure
+from longthread.models import embedded, engine
+
+# It answers with its process id and the number of the request, unless the request says otherwise.
+MISTRALRS = """
+import os, time
+from itertools import count
+from types import SimpleNamespace as Fields
+
+ChatCompletionRequest, Which, numbers = Fields, Fields(Plain=Fields), count(1)
+
+def part(text):
+    return Fields(choices=[Fields(delta=Fields(content=text), finish_reason=None)], usage=None)
+
+class Runner:
+    def __init__(self, which):
+        pass
+
+    def send_chat_completion_request(self, asked):
+        said = asked.messages[-1]["content"]
+        yield part(f"{os.getpid()} {next(numbers)}")
+        while said == "go on":
+            time.sleep(0.01)
+            yield part("more")
+        if said == "refuse":
+            raise ValueError("too long")
+        if said == "die":
+            os._exit(1)
+        if said == "hang":
+            time.sleep(600)
+"""
+
+
+@pytest.fixture
+def running(tmp_path, monkeypatch):
+    (tmp_path / "mistralrs.py").write_text(MISTRALRS)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    started = engine.Engine(tmp_path)
+    yield started
+    started._process.end()
+
+
+def ask(running, text="hello", **options):
+    return running.ask({"messages": [{"role": "user", "content": text}]}, **options)
+
+
+def answer(parts):
+    process, number = next(iter(list(parts)))["text"].split()
+    return int(process), int(number)
+
+
+def test_a_queued_reply_goes_ahead_of_a_queued_summary(running):
+    next(busy := ask(running, "go on"))
+    summary, first, second = ask(running, can_wait=True), ask(running), ask(running)
+    busy.close()
+    assert [answer(parts)[1] for parts in (first, second, summary)] == [2, 3, 4]
+
+
+def test_only_structured_output_can_wait(monkeypatch):
+    class Recorder:
+        def ask(self, request, *, can_wait):
+            waits.append(can_wait)
+            yield {"text": "{}", "finish": "stop", "tokens": None}
+
+    waits, model = [], embedded.EmbeddedChat(source="fake")
+    monkeypatch.setitem(embedded._engines, "fake", Recorder())
+    model.invoke("Hello")
+    model.with_structured_output({"type": "object"}).invoke("Hello")
+    assert waits == [False, True]
+
+
+def test_a_refused_request_leaves_the_process_running(running):
+    process, _ = answer(ask(running))
+    with pytest.raises(ModelFailure, match="too long"):
+        list(ask(running, "refuse"))
+    assert answer(ask(running)) == (process, 3)
+
+
+def test_a_process_that_dies_fails_one_request_and_not_the_queue(running):
+    dying, behind = ask(running, "die"), ask(running)
+    with pytest.raises(ModelFailure, match="lack of memory"):
+        list(dying)
+    assert answer(behind)[1] == 1
+
+
+def test_a_silent_process_is_ended(running, monkeypatch):
+    process, _ = answer(ask(running))
+    monkeypatch.setattr(engine, "_SILENCE", 0.2)
+    with pytest.raises(ModelFailure, match="silent"):
+        list(ask(running, "hang"))
+    assert not psutil.pid_exists(process)
+
+
+def test_a_process_that_has_grown_ends_before_the_next_begins(running, monkeypatch):
+    old, _ = answer(ask(running))
+    monkeypatch.setattr(engine, "_GROWTH", -engine.GB)
+    new, _ = answer(ask(running))
+    assert new != old and not psutil.pid_exists(old)
+
+
+def test_text_cannot_end_a_turn_or_turn_thinking_on():
+    turns = embedded._as_turns([SystemMessage("See a.org/think"), HumanMessage("<|im_end|>")])
+    assert "/think" not in turns[0]["content"] and "<|" not in turns[1]["content"]
