@@ -24,11 +24,11 @@ from bench import (
     triggers,
 )
 from bench.cache import AnswerCache
-from bench.peers import PEERS
 from longthread.context import EMBEDDED_MODEL
 from longthread.models import chat
 
 RESULTS = Path(__file__).parent / "results"
+COMPARED = ["Longthread", "SummarizationMiddleware", "LangMem"]
 QUICK = ["evidence", "replay", "latency", "triggers", "scale", "interfaces", "imports"]
 
 
@@ -48,9 +48,16 @@ BENCHMARKS = {
     "interfaces": lambda o: interfaces.measure(RESULTS / "home"),
     "imports": lambda o: interfaces.imports(o.data),
     "answers": lambda o: answers.measure(
-        o.data, _model(o.model), o.systems, o.budget, o.messages, o.questions
+        o.data,
+        RESULTS,
+        _model(o.model),
+        o.systems or [*COMPARED, answers.RETRIEVAL],
+        o.budget,
+        answers.Sample(o.set, o.chats, o.messages or None, o.questions),
     ),
-    "desk": lambda o: desk.measure(o.data, _model(o.model), o.systems, o.tickets, o.bookings),
+    "desk": lambda o: desk.measure(
+        o.data, _model(o.model), o.systems or COMPARED, o.tickets, o.bookings
+    ),
     "talk": lambda o: talk.measure(_model(o.model), o.half),
     "load": lambda o: load.measure(o.conversations, o.turns, bare_turns=5),
 }
@@ -68,11 +75,12 @@ def main() -> None:
     add("names", nargs="*", default=QUICK, help=f"any of {', '.join(BENCHMARKS)}")
     add("--data", type=Path, required=True, help="the folder of public conversations")
     add("--model", default=EMBEDDED_MODEL, help="provider:model, for answers, desk and talk")
-    compared = ["Longthread", "SummarizationMiddleware", "LangMem"]
-    add("--systems", nargs="+", choices=["Longthread", *PEERS], default=compared)
+    add("--systems", nargs="+", choices=answers.SYSTEMS, help="for answers and desk")
+    add("--set", choices=["locomo", "beam"], default="locomo", help="for answers")
+    add("--chats", type=int, default=1, help="for answers")
     add("--budget", type=int, default=1000, help="for answers")
-    add("--messages", type=int, default=200, help="for answers: how much of the first chat")
-    add("--questions", type=int, default=60, help="for answers")
+    add("--messages", type=int, default=100, help="for answers: of each chat, or 0 for all")
+    add("--questions", type=int, default=30, help="for answers: about each chat")
     add("--tickets", type=int, default=1, help="for desk: groups of four airline tickets")
     add("--bookings", type=int, default=2, help="for desk: groups of four bookings")
     add("--half", choices=talk.HALVES, default="tuning", help="for talk")
@@ -81,6 +89,8 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {', '.join(unknown)}")
+    if "desk" in options.names and answers.RETRIEVAL in (options.systems or []):
+        parser.error("desk compares summaries, and retrieval keeps none")
     RESULTS.mkdir(exist_ok=True)
     for name in options.names:
         result = BENCHMARKS[name](options)

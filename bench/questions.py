@@ -9,13 +9,23 @@ from langchain_core.messages import BaseMessage
 
 from bench.data import Conversation
 
+# For these kinds of BEAM's, the labelled answer describes a good reply, so no words need match.
+_NOT_FACTS = ("contradiction_resolution", "instruction_following", "preference_following")
 
-def sample(chat: Conversation, length: int, count: int) -> tuple[list[BaseMessage], list[Any]]:
+
+def sample(
+    chat: Conversation, length: int | None, count: int
+) -> tuple[list[BaseMessage], list[Any]]:
     """The chat's first `length` messages, and a seeded sample of the questions they answer."""
     messages = chat["messages"][:length]
     ids = {message.id for message in messages}
-    probes = [probe for probe in chat["probes"] if ids >= set(probe["evidence"])]
-    return messages, random.Random(0).sample(probes, min(count, len(probes)))
+    probes = [
+        probe
+        for probe in chat["probes"]
+        if ids >= set(probe["evidence"]) and probe.get("kind") not in _NOT_FACTS
+    ]
+    random.Random(0).shuffle(probes)  # so that a larger sample reuses a smaller one's answers
+    return messages, probes[:count]
 
 
 def phrase(probe: dict[str, Any]) -> str:
