@@ -2,10 +2,10 @@
 
 from typing import Any
 
-# Told only what it cannot do, a small model still promises to "check on that".
+# Cast as an assistant or an agent, a small model promises to "check on that", whatever follows.
 SYSTEM_PROMPT = (
-    "Reply briefly, without lists. Unless given a tool, you have no access to orders, accounts, "
-    "email or calendars: tell the user how to do it themselves."
+    "You give advice in a few plain sentences, with no apologies or repetition. "
+    "Without a tool you cannot do things for the user, so tell them how to."
 )
 
 MEMORY_RULE = (
@@ -25,6 +25,8 @@ SUPERSEDED_BY = "[superseded by: {note}]"
 WITHDRAWN = "[removed from the notes, so may be superseded]"
 # Stands between two user messages, because some chat templates require roles to alternate.
 ACKNOWLEDGEMENT = "OK."
+# Ends the embedded model's prompt. Without it, a message that asks nothing gets the last reply.
+MOVE_ON = "(Reply briefly to this message only, without repeating yourself.)"
 
 SUMMARY_PROMPT = (
     "You keep the notes of a conversation. Note what the new messages add, in short sentences in "

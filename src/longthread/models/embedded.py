@@ -17,7 +17,7 @@ from longthread.memory.text.messages import role_of, text_of
 from longthread.models import machine
 from longthread.models.engine import Engine
 from longthread.models.preparing import prepare
-from longthread.prompts import ACKNOWLEDGEMENT
+from longthread.prompts import ACKNOWLEDGEMENT, MOVE_ON
 
 _MEMORY_TO_RUN = 3.2  # for each byte of the quantized model
 # Left free, small models fill their output with white space.
@@ -73,8 +73,12 @@ class EmbeddedChat(BaseChatModel):
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         grammar = json.dumps({**json_schema, "x-guidance": _COMPACT_JSON}) if json_schema else None
+        turns = _as_turns(messages)
+        has_replied = any(turn["role"] == "assistant" for turn in turns)
+        if has_replied and not grammar and turns[-1]["role"] == "user":
+            turns[-1]["content"] += f"\n\n{MOVE_ON}"
         request = {
-            "messages": _as_turns(messages),
+            "messages": turns,
             "max_tokens": kwargs.get("max_tokens", self.max_tokens),
             "temperature": 0,
             "enable_thinking": False,
