@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal, Self, cast, get_args
 from zoneinfo import ZoneInfo
@@ -15,7 +16,9 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     PlainValidator,
+    TypeAdapter,
     WithJsonSchema,
     model_validator,
 )
@@ -31,7 +34,6 @@ from longthread.runtime import limits
 
 OPENAI_MODEL = "openai:gpt-5.4-mini"
 EMBEDDED_MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
-ABOUT_THE_USER = {"user_profile", "timezone"}
 
 
 def _model(value: object) -> str | BaseChatModel:
@@ -78,7 +80,12 @@ def _is_local(model: object) -> bool:
     return str(model).startswith("local:")
 
 
-Model = Annotated[str | BaseChatModel, PlainValidator(_model), WithJsonSchema({"type": "string"})]
+Model = Annotated[
+    str | BaseChatModel,
+    PlainValidator(_model),
+    PlainSerializer(lambda model: model, return_type=Any),
+    WithJsonSchema({"type": "string"}),
+]
 Text = Annotated[str, Field(max_length=limits.MESSAGE_CHARACTERS), AfterValidator(str.strip)]
 
 
@@ -194,3 +201,13 @@ def settings_in(context: object, schema: type[Context]) -> dict[str, Any]:
     if not isinstance(context, Mapping):
         context = {name: getattr(context, name) for name in names if hasattr(context, name)}
     return {name: value for name, value in context.items() if name in schema.model_fields}
+
+
+def about_the_user(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings that describe the user, where their values are of the kind that we mean."""
+    found = {}
+    for name in settings.keys() & {"user_profile", "timezone"}:
+        with suppress(ValueError):
+            field = Context.model_fields[name]
+            found[name] = TypeAdapter(field.rebuild_annotation()).validate_python(settings[name])
+    return found

@@ -13,14 +13,15 @@ from langchain.agents.middleware import (
 )
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import RemoveMessage, SystemMessage
 from langchain_core.runnables import Runnable, RunnableLambda
 from langgraph.graph import END, START, StateGraph
+from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
-from longthread.context import ABOUT_THE_USER, Context, settings_in
+from longthread.context import Context, about_the_user, settings_in
 from longthread.errors import InputError
 from longthread.nodes import routes
 from longthread.nodes.commit import commit
@@ -85,27 +86,33 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
         self._settings = settings
         self._settings["max_prompt_tokens"] = self.context().max_prompt_tokens
 
-    def context(self, model: BaseChatModel | None = None, **changed: Any) -> Context:
+    def context(self, model: BaseChatModel | None = None, /, **changed: Any) -> Context:
         # The agent's model is not known until it is called.
         own = {"model": model or "agent:model", "system_prompt": ""}
         return Context(**{**self._settings, **changed, **own})
 
     def _run(self, state: Any, runtime: Runtime[Any], model: BaseChatModel | None = None) -> Run:
         asked = settings_in(runtime.context, Context)
-        if is_remote(runtime) and isinstance(runtime.context, Context):
+        if not isinstance(runtime.context, Context):
+            asked = about_the_user(asked)  # the agent's own fields may share our names by chance
+        elif is_remote(runtime):
             check_caller(runtime.context)
-        elif is_remote(runtime):  # the agent's author has not opened its settings to callers
-            asked = {name: asked[name] for name in asked.keys() & ABOUT_THE_USER}
         return Run.using(self.context(model, **asked), state, runtime).leaving_the_reply()
 
     def before_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
         memory, archive = memory_in(state), archive_of(runtime)
+        # Some agents' reducers give a message no id, and it could then never be dated or trimmed.
+        if unnamed := any(message.id is None for message in state["messages"]):
+            memory["messages"] = add_messages([], [m.model_copy() for m in state["messages"]])
         update = history.rejoin(memory, archive)
         memory, run = {**memory, **update}, self._run({**memory, **update}, runtime)
         # An agent has no step before its state is edited, so this is the first chance to refuse.
         edited = history.edits_folded(state["messages"][:-1], archive, memory.get("chapter", ""))
         flags = {flag: True for flag in _FLAGS if state.get(flag)}
         update |= begin(memory, run) | dict.fromkeys(flags, False)
+        if unnamed:
+            everything = RemoveMessage(id=REMOVE_ALL_MESSAGES)
+            update["messages"] = [everything, *memory["messages"], *update.get("messages", [])]
         given = {**flags, "refused": bool(edited) and not archive.scope}
         return _stored({**update, "draft": None, "run_input": given}, state, run)
 

@@ -6,7 +6,7 @@ from langchain_core.messages import AIMessage
 from longthread.archive import indexes
 from longthread.archive.chapters import Archive
 from longthread.archive.threads import LocalUser
-from longthread.models import embeddings
+from longthread.models import embeddings as models
 from tests.harness import Chat
 from tests.scripted import notes
 
@@ -22,7 +22,7 @@ def filler(count, day="2026-01-20"):
 
 
 @pytest.fixture
-def chat():
+def chat(embeddings):
     chat = Chat(max_prompt_tokens=500)
     chat.model.summary = lambda _: notes()
     chat.fold(
@@ -76,8 +76,8 @@ def test_without_the_embedding_model_it_says_so_once_and_uses_keywords(chat, mon
     def offline():
         raise OSError
 
-    monkeypatch.setattr(embeddings, "_load_local", offline)
-    monkeypatch.setattr(embeddings, "_load", embeddings.cache(embeddings._load.__wrapped__))
+    monkeypatch.setattr(models, "_load_local", offline)
+    monkeypatch.setattr(models, "_load", models.cache(models._load.__wrapped__))
     with caplog.at_level(logging.WARNING):
         chat.fill(4)
         assert "Biscuit" in recalled(chat, "What is the beagle called?")

@@ -122,6 +122,7 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
         "meaning": meaning,
         "match_rank": _rank(match),
         "words_covered": coverage,
+        "rare_words": (by_word[(by_word > 0).sum(axis=1) <= 3] > 0).any(axis=0),
         "words_in_order": _scaled(phrases),
         "words_that_the_best_lines_lack": unmet,
         "date_named": _widen(_near_dates(query, day[days]), days, count),

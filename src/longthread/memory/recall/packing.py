@@ -15,8 +15,9 @@ from longthread.memory.text.tokens import count_messages, count_text
 # The chance of being needed, for each token, at which a line is worth
 WORTH_SENDING = 1 / 150_000
 WORTH_A_RECENT_MESSAGE = 1 / 40_000
-_LIKELY = 0.12  # a line this likely brings the rest of its code or list
-_FRAME = 4  # tokens around a line
+# The chance at which a piece brings the rest of its code or list, or the one that it introduces.
+_LIKELY_PART, _LIKELY_INTRODUCTION = 0.04, 0.12
+_OVERHEAD = 15  # tokens: the frame of a line, and the distraction of one more
 _CANDIDATES = 300
 
 
@@ -51,7 +52,7 @@ def _joined(pieces: Sequence[Line]) -> Line:
 
 def pack(index: Index, chances: Vectors, room: Room, mark: Callable[[Line], Line]) -> list[Line]:
     """The lines to recall, in the order that they were said. `mark` may add to a line's text."""
-    worth = chances / np.maximum(index.features["tokens"] + _FRAME, 20)
+    worth = chances / (index.features["tokens"] + _OVERHEAD)
     count = min(len(worth), max(_CANDIDATES, room.most // 20))
     best = np.argpartition(-worth, count - 1)[:count]
     order = sorted(best[worth[best] >= WORTH_SENDING].tolist(), key=lambda at: (-worth[at], -at))
@@ -75,7 +76,8 @@ def pack(index: Index, chances: Vectors, room: Room, mark: Callable[[Line], Line
             days.update(line.day for line in new.values())
             texts.update((index.lines[at].text, line.day) for at, line in new.items())
 
-    likely = [at for at in order if chances[at] >= _LIKELY]
+    least = {at: _LIKELY_PART if index.lines[at].block else _LIKELY_INTRODUCTION for at in order}
+    likely = [at for at in order if chances[at] >= least[at]]
     for at in sorted(likely, key=lambda at: -chances[at]):
         take([at], room.most)
         take(_block(index.lines, at), max(room.free, room.most * 2 // 5))

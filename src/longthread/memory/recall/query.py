@@ -1,5 +1,6 @@
 """What a message is looked up by."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -13,6 +14,7 @@ _MOST_TERMS = 32
 _FEW_TERMS = 2
 _PLEASANTRIES = ("Thank you!", "Hello, how are you?", "Good morning!", "OK, great.", "Goodbye.")
 _ALIKE = 0.62
+_SHORT = re.compile("[a-z\u0370-\u04ff]{1,3}")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,10 @@ def to_query(message: str, recent: Sequence[str], embed: Embed, today: date) -> 
     words, vectors = list(dict.fromkeys(terms(message))), embed([_ends(message, 300)])
     if len(words) > _MOST_TERMS:
         words = words[: _MOST_TERMS // 2] + words[-_MOST_TERMS // 2 :]
-    weights, vector = dict.fromkeys(words, 1.0), None if vectors is None else vectors[0]
+    # English filler is gone by now. In other languages, the shortest words stand in for it.
+    foreign = len(terms(message)) > 0.8 * len(message.split())
+    weights = {word: 0.2 if foreign and _SHORT.fullmatch(word) else 1.0 for word in words}
+    vector = None if vectors is None else vectors[0]
     if len(words) > _FEW_TERMS:
         return Query(message, weights, vector, today)
     usual = embed(_PLEASANTRIES)

@@ -36,7 +36,8 @@ _LASTING = 8  # a model should have filed it as standing
 _GIVEN_ID = 2
 _OPENING = 2  # the first turns tend to say who is there, and what for
 _NOT_A_PLAIN_FACT = 1.5
-_HAS_DIGITS = 0.5
+_HAS_DIGITS = 1.5
+_NAMES_A_PLACE = 1  # or anything else with a name of two words
 _SECOND_HAND = -1
 _ALIKE = -6  # for an item that other items say nearly all of
 
@@ -81,6 +82,7 @@ def _least_first(items: Sequence[Item], given: Collection[str]) -> list[Item]:
             + _OPENING * (turn <= 3)
             + _NOT_A_PLAIN_FACT * (item.section != FACTS)
             + _HAS_DIGITS * bool(re.search(r"\d", item.text))
+            + _NAMES_A_PLACE * bool(re.search(r" [A-Z][a-z]+,? [A-Z][a-z]", item.text))
             + _SECOND_HAND * bool(item.source)
             + _ALIKE * alike
         )

@@ -56,7 +56,7 @@ def quotation(said: str, line: Line, note: str, section: str = FACTS) -> Change:
 def as_said(text: str, messages: Sequence[Message]) -> str:
     """Give a deadline its original words and their date: "by Friday" is no use without them."""
     words, spoken = gist(text), [m for m in messages if m.line.role != "tool" and m.sentences]
-    found = [message.best(words) or message.sentences[0] for message in spoken]
+    found = [s for m in spoken for s in [m.best(words) or m.sentences[0], *m.sentences[:20]]]
     if not found:
         return text
     timed = [
