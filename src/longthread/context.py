@@ -166,6 +166,10 @@ class Context(BaseModel):
         return ZoneInfo(self.timezone) if self.timezone else None
 
     @property
+    def summarizes_locally(self) -> bool:
+        return _is_local(self.summary_model)
+
+    @property
     def profile(self) -> Profile:
         return SMALL if self.model_profile == "small" else STANDARD
 

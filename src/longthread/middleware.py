@@ -26,7 +26,7 @@ from longthread.errors import InputError
 from longthread.nodes import routes
 from longthread.nodes.commit import commit
 from longthread.nodes.recall import Request, begin
-from longthread.nodes.respond import Prompt, find_trigger, note_reply
+from longthread.nodes.respond import Prompt, find_trigger, look_ahead, note_reply
 from longthread.nodes.review import review
 from longthread.nodes.summarize import summarize
 from longthread.nodes.verify import verify
@@ -36,6 +36,7 @@ from longthread.runtime.run import Run, Update, archive_of, check_caller, is_rem
 from longthread.state import NESTED, ChatState, MemoryState, memory_in
 
 _FLAGS = ("summarize_now", "import_only")
+_DRAFTED = ("draft", "summary_error", "failed", "quiet_until")
 _fields = {
     **get_type_hints(AgentState, include_extras=True),
     # An agent hands its state to a subagent, whose memory must be its own.
@@ -139,6 +140,7 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             system = request.system_message or SystemMessage("")
             with run.counting():
                 prompt = Prompt.of(Request(shown, run, _schemas(request), system))
+        foreseen = look_ahead(state, run) if prompt else ""
 
         def conclude(response: ModelResponse[Any]) -> Runnable[Any, Any]:
             update: Update = {"turn_count": state.get("turn_count", 0)}
@@ -147,11 +149,12 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
                 update |= note_reply(state, run, prompt, reply)
                 calls = getattr(reply, "tool_calls", None)
                 update["turn_count"] += response.structured_response is not None or not calls
+            answered = update["turn_count"] > state.get("turn_count", 0)
             after = history.after(state, {**update, "messages": response.result, "draft": None})
-            update["trigger"] = after["trigger"] = find_trigger(after, run)
+            update["trigger"] = after["trigger"] = find_trigger(after, run) or foreseen * answered
 
             def finish(drafted: Update) -> ExtendedModelResponse[Any]:
-                own = {key: drafted[key] for key in ("draft", "summary_error") if key in drafted}
+                own = {key: drafted[key] for key in _DRAFTED if key in drafted}
                 stored = _stored(update | own, request.state, run)
                 return ExtendedModelResponse(response, Command(update=stored))
 

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from longthread.errors import InputError
 from longthread.memory.summary.items import Change
+from longthread.memory.usage import Usage
 
 NESTED = "nested_memory"  # holds the memory of an agent that runs inside another graph
 
@@ -23,6 +24,7 @@ class Draft(TypedDict):
     repairs: list[str]
     given: list[str]
     model: str
+    calls: NotRequired[list[Usage]]
     input_tokens: int
     output_tokens: int
     created_at: str
@@ -48,7 +50,8 @@ class MemoryState(TypedDict, total=False):
     prompt_tokens: dict[str, int]  # the last prompt, by part
     draft: Draft | None
     summary_error: str  # why the last summary failed
-    quiet_until: int  # after a rejected summary, the turn_count to wait for
+    failed: dict[str, Any] | None  # how many have failed in a row, and what their calls took
+    quiet_until: int  # after a rejected or failed summary, the turn_count to wait for
     token_scale: float  # corrects the token estimate, by the usage that the provider reports
     heard: str  # the id of the newest message that a run has taken in
     folded: list[str]  # ids of the archived messages that keep_transcript leaves in `messages`

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NotRequired, cast
 
 from langchain_core.messages import BaseMessage, messages_from_dict
 from langgraph.store.base import BaseStore, Item, PutOp
@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 
 from longthread.errors import NotFoundError, SetupError
 from longthread.memory.summary.items import Change
+from longthread.memory.usage import Spent, Usage, spent
 
 ROOT = "longthread"
 FORMAT = 1
@@ -47,6 +48,8 @@ class Chapter(TypedDict):
     model: str
     input_tokens: int
     output_tokens: int
+    calls: NotRequired[list[Usage]]  # of the summary model
+    spent: NotRequired[Spent]  # by the thread, up to the end of this chapter
     repairs: list[str]
     review: dict[str, str]
     created_at: str
@@ -70,6 +73,12 @@ def messages_of(chapter: Chapter, part: slice = slice(None)) -> list[BaseMessage
     return messages_from_dict(
         [{"type": data["type"], "data": data} for data in chapter["messages"][part]]
     )
+
+
+def calls_of(summary: Mapping[str, Any]) -> list[Usage]:
+    """Of a draft or a chapter. One that lists no calls has their sums."""
+    sums = Usage(calls=1, input=summary["input_tokens"], cached=0, output=summary["output_tokens"])
+    return list(summary.get("calls", [sums]))
 
 
 def seal(value: Mapping[str, Any]) -> dict[str, Any]:
@@ -126,6 +135,15 @@ class Archive:
             chain.append(stored.get(chapter_id) or self.get(chapter_id))
             chapter_id = chain[-1]["parent"]
         return chain[::-1]
+
+    def spent(self, head: Chapter | None) -> Spent | None:
+        """The thread's totals. Chapters that hold none are added up."""
+        found = head.get("spent") if head else None
+        for chapter in self.chain(head["id"]) if head and not found else []:
+            found = spent(
+                found, chapter["start"]["tokens"], messages_of(chapter), calls_of(chapter)
+            )
+        return found
 
     def earliest(self, chapter: Chapter, wanted: Callable[[Chapter], bool]) -> Chapter:
         """The oldest ancestor that is `wanted`, where every later one is too."""

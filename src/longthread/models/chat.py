@@ -97,14 +97,19 @@ def _failure_type(kind: Any, passing: bool) -> type[Exception]:
         return ModelFailure
 
 
+def may_pass(error: Exception) -> bool:
+    """Whether the same request may succeed later."""
+    status = getattr(error, "status_code", None)
+    passing = status in (408, 429, *range(500, 600)) or isinstance(error, TimeoutError)
+    return bool(getattr(error, "is_retryable", passing))
+
+
 def failure(error: Exception, model: str | BaseChatModel, *, quote: bool) -> Exception:
     """An error of the same type and fields, which is a `ModelFailure` too, and names the fix."""
     if isinstance(error, LongthreadError | GraphBubbleUp):
         return error
-    status = getattr(error, "status_code", None)
-    passing = status in (408, 429, *range(500, 600)) or isinstance(error, TimeoutError)
     own: Any = type(error)
-    kind = _failure_type(own, getattr(error, "is_retryable", passing))
+    kind = _failure_type(own, may_pass(error))
     explained = (OSError if issubclass(kind, OSError) else Exception).__new__(kind)
     vars(explained).update(vars(error))
     explained.args = (explain(error, model, quote=quote),)

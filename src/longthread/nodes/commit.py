@@ -4,15 +4,16 @@ from langchain_core.messages import RemoveMessage
 from langgraph.runtime import Runtime
 
 from longthread.archive import threads
-from longthread.archive.chapters import START, Position, dump_message
+from longthread.archive.chapters import START, Position, calls_of, dump_message
 from longthread.archive.indexes import folded_in
 from longthread.context import Context
 from longthread.memory.prompt import SUMMARY_SHARE
 from longthread.memory.summary.items import mark_edits, merge
 from longthread.memory.text.tokens import count_message
-from longthread.nodes.summarize import current_summary
-from longthread.nodes.verify import draft_of, to_be_folded
-from longthread.runtime import history
+from longthread.memory.usage import spent
+from longthread.nodes.verify import MAX_ATTEMPTS, draft_of, to_be_folded
+from longthread.runtime import drafts, history
+from longthread.runtime.drafting import current_summary
 from longthread.runtime.run import Run, Update
 from longthread.state import ChatState
 
@@ -41,6 +42,7 @@ def commit(state: ChatState, runtime: Runtime[Context]) -> Update:
     elif rejected:
         review["proposed"], after = after, current_summary(state, run)
     start, sizes = run.head["end"] if run.head else START, [*map(count_message, messages)]
+    calls = calls_of(draft)
     chapter = run.archive.append(
         run.head,
         {
@@ -60,6 +62,8 @@ def commit(state: ChatState, runtime: Runtime[Context]) -> Update:
             "model": draft["model"],
             "input_tokens": draft["input_tokens"],
             "output_tokens": draft["output_tokens"],
+            "calls": calls,
+            "spent": spent(run.archive.spent(run.head), start["tokens"], messages, calls),
             "repairs": draft["repairs"],
             "review": review,
             "created_at": draft["created_at"],
@@ -67,9 +71,12 @@ def commit(state: ChatState, runtime: Runtime[Context]) -> Update:
     )
     # Now, so that the next message does not wait for the index.
     folded_in(run.archive, chapter["id"], run.context.zone)
+    for attempt in range(MAX_ATTEMPTS if draft["folds"] else 0):
+        drafts.discard(run.archive, drafts.key_of(run.archive, draft["folds"][0], attempt + 1))
     threads.share_summary(run.archive, after)
     update: Update = {"chapter": chapter["id"], "summary": after, "draft": None}
     update |= {"summarize_now": False, "turn_count": 0, "quiet_until": 0}
+    update |= {"failed": None} if state.get("failed") else {}
     ids = [message.id or "" for message in messages]
     if rejected:
         count, wait = state.get("turn_count", 0), max(2, run.context.summarize_after_turns)

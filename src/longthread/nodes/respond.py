@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.runnables import Runnable, RunnableConfig
+from langgraph.config import get_config
 from langgraph.runtime import Runtime
 
 from longthread.archive.indexes import folded_in
@@ -19,8 +20,9 @@ from longthread.models import chat
 from longthread.models.calling import attempt
 from longthread.models.embeddings import embed_again
 from longthread.nodes.recall import Request, wants_reply
+from longthread.nodes.summarize import draft_ahead
 from longthread.runtime import history
-from longthread.runtime.run import Run, Update, to_remember
+from longthread.runtime.run import PAUSES, Run, Update, to_remember
 from longthread.state import ChatState
 
 _PREVIEW = 80
@@ -32,6 +34,11 @@ class Prompt:
     messages: list[BaseMessage]
     sizes: dict[str, int]  # by part
     recalled: Sequence[Line]
+
+    @property
+    def fixed(self) -> int:
+        """The tokens that it would take without any conversation."""
+        return self.sizes["instructions"] + self.sizes.get("tools", 0)
 
     @classmethod
     def of(cls, request: Request, lines: Sequence[Line] | None = None) -> "Prompt":
@@ -46,7 +53,7 @@ def _scale(reply: BaseMessage, prompt: Prompt, run: Run) -> float:
     if not reported or run.exact_counter() or any(str(b.get("type")) in MEDIA for b in blocks):
         return run.scale
     # Past this, no prompt could be built, and so no later reply could bring the scale down.
-    fixed = (prompt.sizes["instructions"] + prompt.sizes.get("tools", 0)) / run.scale
+    fixed = prompt.fixed / run.scale
     most = run.context.max_prompt_tokens / max(1.5 * fixed, 500)
     return min(corrected(run.scale, sum(prompt.sizes.values()), reported), max(round(most, 3), 1))
 
@@ -55,6 +62,7 @@ def note_reply(state: ChatState, run: Run, prompt: Prompt, reply: BaseMessage) -
     """Date the reply, and keep what shows how it came about, short enough for every checkpoint."""
     reply.additional_kwargs.setdefault("created_at", now())
     reply.response_metadata["prompt_tokens"] = sum(prompt.sizes.values())
+    reply.response_metadata["instruction_tokens"] = prompt.fixed
     archived = folded_in(run.archive, state.get("chapter") or "").prints
     if by_id([reply], archived)[0] or any(message.id == reply.id for message in state["messages"]):
         reply.id = None  # or it would pass for the earlier reply
@@ -86,7 +94,26 @@ def find_trigger(state: ChatState, run: Run) -> str:
         )
 
 
-def _conclude(state: ChatState, run: Run, update: Update) -> Update:
+def look_ahead(state: ChatState, run: Run) -> str:
+    """The trigger that a reply like the last one would fire. Its draft starts now."""
+    context = run.context
+    # With keep_last_k=0 the reply is folded too. On the embedded model it would have to wait.
+    if (
+        not context.keep_last_k
+        or context.summarizes_locally
+        or get_config()["configurable"].get(PAUSES)
+    ):
+        return ""
+    last = next((m.text for m in reversed(state["messages"]) if m.type == "ai" and m.text), "")
+    update = {"messages": [AIMessage(last)], "turn_count": state.get("turn_count", 0) + 1}
+    expected = history.after(state, {**update, "draft": None})
+    expected["trigger"] = find_trigger(expected, run)
+    if expected["trigger"]:
+        draft_ahead(expected, run)
+    return expected["trigger"]
+
+
+def _conclude(state: ChatState, run: Run, update: Update, foreseen: str = "") -> Update:
     update = {"turn_count": state.get("turn_count", 0), **update}
     if "summary" not in state:
         update["summary"] = ""
@@ -95,7 +122,7 @@ def _conclude(state: ChatState, run: Run, update: Update) -> Update:
     replying = any(getattr(reply, "tool_calls", None) for reply in update.get("messages", []))
     if (settings := to_remember(run.context, replying=replying)) != state.get("settings", {}):
         update["settings"] = settings
-    return {**update, "trigger": find_trigger(history.after(state, update), run)}
+    return {**update, "trigger": find_trigger(history.after(state, update), run) or foreseen}
 
 
 def respond(
@@ -112,12 +139,16 @@ def respond(
     with run.counting():
         prompt = Prompt.of(Request(state, run, tools), lines)
 
+    foreseen = look_ahead(state, run)
+
     def finish(reply: BaseMessage | Exception) -> Update:
         if isinstance(reply, Exception):
             cause = None if run.remote else reply  # a provider may quote the prompt into a log
             raise chat.failure(reply, run.context.model, quote=not run.remote) from cause
         answered = not (tools and getattr(reply, "tool_calls", None))
         update = {"messages": [reply], "turn_count": state.get("turn_count", 0) + answered}
-        return _conclude(state, run, update | note_reply(state, run, prompt, reply))
+        return _conclude(
+            state, run, update | note_reply(state, run, prompt, reply), foreseen * answered
+        )
 
     return attempt(model.bind_tools(tools) if tools else model, prompt.messages, _CALL) | finish

@@ -9,7 +9,7 @@ from longthread.context import Context
 from longthread.memory.summary import verify as rules
 from longthread.memory.summary.items import Change
 from longthread.memory.text.tokens import count_messages
-from longthread.nodes.summarize import current_summary, lines_of
+from longthread.runtime.drafting import current_summary, lines_of
 from longthread.runtime.run import Run, Update
 from longthread.state import ChatState, Draft
 

@@ -13,8 +13,8 @@ from longthread.memory.text.messages import Line, text_of, to_lines
 from longthread.memory.text.secrets import mask
 from longthread.memory.text.tokens import head
 from longthread.memory.text.words import terms
-from longthread.nodes.summarize import Drafting, current_summary
 from longthread.nodes.verify import check
+from longthread.runtime.drafting import Drafting, current_summary
 from longthread.runtime.run import Run
 from longthread.state import ChatState
 
@@ -126,7 +126,7 @@ def _tool_steps(messages: Sequence[BaseMessage]) -> list[Item]:
 def write_ticket(state: ChatState, run: Run) -> Ticket:
     chapters = run.archive.chain(state.get("chapter"))
     unfolded = [message for message in state["messages"] if message.type != "system"]
-    update = Drafting({**state, "draft": None}, run, unfolded).chain().invoke({})
+    update = Drafting({**state, "draft": None}, run, unfolded).finish()
     current = current_summary(state, run)
     draft = update["draft"]
     verdict = check(draft["changes"] if draft else [], state, run, unfolded)

@@ -9,12 +9,13 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
-from longthread.archive.chapters import START, Archive, Chapter, Position, messages_of
+from longthread.archive.chapters import START, Archive, Chapter, Position, calls_of, messages_of
 from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
 from longthread.memory.summary import items as summary
 from longthread.memory.text.messages import created_at, role_of, text_of
 from longthread.memory.text.tokens import count_message
+from longthread.memory.usage import Spent, spent, usage_of
 from longthread.reports.agents import agent_context
 from longthread.reports.handoff import Ticket, write_ticket
 from longthread.runtime import history, limits
@@ -51,6 +52,8 @@ def _entry(message: BaseMessage, turn: int, history: int, folded: bool) -> Entry
         "prompt_tokens": message.response_metadata.get("prompt_tokens"),
         "history_tokens": history,
     }
+    if entry["prompt_tokens"]:
+        entry["usage"] = usage_of(message, entry["prompt_tokens"])
     if isinstance(message, ToolMessage):
         entry["tool_call_id"] = message.tool_call_id
     if isinstance(message, AIMessage) and message.tool_calls:
@@ -114,7 +117,14 @@ class Record:
             if row.text
         ]
         shown = ("turn_count", "trigger", "summary_error", "recalled", "prompt_tokens")
-        return {"summary": text, "items": items, **{key: self._state.get(key) for key in shown}}
+        found = {"summary": text, "items": items, "usage": self.usage()}
+        return {**found, **{key: self._state.get(key) for key in shown}}
+
+    def usage(self) -> Spent:
+        """The tokens that both models took, beside what sending the whole history would have."""
+        draft, failed = self._state.get("draft"), self._state.get("failed")
+        calls = calls_of(draft) if draft else failed["calls"] if failed else []
+        return spent(self._archive.spent(self._head), self._end["tokens"], self._recent, calls)
 
     def _back_from(self, chapter: Chapter | None) -> Iterator[Chapter]:
         while chapter:
@@ -211,6 +221,7 @@ class Record:
                 {
                     "by": "model",
                     **{key: cast(Entry, chapter)[key] for key in _AUDITED},
+                    "calls": calls_of(chapter),
                     "messages": last["messages"] - first["messages"],
                     "through_turn": last["turns"],
                     "difference": summary.difference(base, by_model),

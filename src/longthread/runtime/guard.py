@@ -19,6 +19,7 @@ from longthread.runtime import history
 from longthread.runtime.intake import check_input, check_size, check_update
 from longthread.runtime.locks import one_writer
 from longthread.runtime.pool import in_thread
+from longthread.runtime.run import PAUSES
 
 
 def _check(given: Any) -> tuple[Any, list[BaseMessage]]:
@@ -56,6 +57,13 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
             options = {**options, "durability": "sync"}
         return {**options, "context": context}
 
+    def _config(self, config: RunnableConfig | None, options: dict[str, Any]) -> Any:
+        """Tells the nodes of an interrupt, before which no summary call may be made."""
+        before = options.get("interrupt_before") or self.interrupt_before_nodes
+        after = options.get("interrupt_after") or self.interrupt_after_nodes
+        pauses = not {"*", "summarize"}.isdisjoint(before) or not {"*", "respond"}.isdisjoint(after)
+        return merge_configs(config, {"configurable": {PAUSES: True}}) if pauses else config
+
     def _may_be_stored(self, messages: Sequence[BaseMessage], config: Any) -> bool:
         stores = self.checkpointer not in (None, True, False) and self._thread_id(config)
         return bool(stores) and any(message.id for message in messages)
@@ -83,7 +91,9 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         given, messages = _check(input)
         if self._may_be_stored(messages, config):
             given = self._only_new(given, messages, self.get_state(config or {}).values, config)
-        return super().stream(given, config, **self._options(config, options))
+        return super().stream(
+            given, self._config(config, options), **self._options(config, options)
+        )
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
@@ -93,7 +103,9 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
             if self._may_be_stored(messages, config):
                 state = (await self.aget_state(config or {})).values
                 given = await in_thread(self._only_new, given, messages, state, config)
-            events: Any = super().astream(given, config, **self._options(config, options))
+            events: Any = super().astream(
+                given, self._config(config, options), **self._options(config, options)
+            )
             async with aclosing(events):
                 async for event in events:
                     yield event

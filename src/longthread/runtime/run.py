@@ -18,6 +18,8 @@ from longthread.runtime import limits
 
 Update = dict[str, Any]
 
+PAUSES = "__longthread_pauses"  # in the config of a run that stops before `summarize`
+
 _REMEMBERED = (
     "summary_model",
     "summary_prompt",

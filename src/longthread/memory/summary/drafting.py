@@ -13,21 +13,24 @@ from pydantic import ValidationError
 from longthread import prompts
 from longthread.errors import ModelFailure
 from longthread.memory.quoting import escape, quote, spoken
+from longthread.memory.recall.excerpts import focus, relevance_to
 from longthread.memory.summary import notes
 from longthread.memory.summary.items import Change, labelled
-from longthread.memory.summary.markdown import FACTS, STANDING, parse
+from longthread.memory.summary.markdown import FACTS, OPEN_SECTIONS, STANDING, Item, parse
 from longthread.memory.summary.profile import STANDARD, Profile
 from longthread.memory.summary.sources import cite, speaker_of
 from longthread.memory.text import values
 from longthread.memory.text.messages import Line
 from longthread.memory.text.secrets import mask
-from longthread.memory.text.tokens import count_messages, count_text, excerpt, head, split
+from longthread.memory.text.tokens import count_messages, count_text, head, split
 from longthread.memory.text.vocabulary import WEEKDAYS
 from longthread.memory.text.words import terms
 
 _RULES_FROM = 500  # a smaller budget has no room for the rules
 _EXAMPLE_FROM = 900
 _HINT_TOKENS = 40
+_REPLY_TOKENS, _TOOL_TOKENS = 220, 800
+_NOTES_TOKENS = 350  # shown besides Standing, or half of what the messages take
 _ITEM_CHARACTERS = 400  # not tokens, of which some scripts take several times as many
 
 
@@ -81,16 +84,22 @@ class Drafter:
         self._notes_room = min(profile.notes_tokens or budget // 4, self.room // 3)
 
     def batches(self, lines: Sequence[Line]) -> list[list[Line]]:
-        """What people said goes in whole. A tool's result may take half a batch."""
+        """What the user said goes in whole. Of a long reply or result, only the parts that bear
+        on what the user said before and after it."""
         room = self.room - self._notes_room
         batches: list[list[Line]] = []
         left, day = 0, ""
+        asked = {line.turn: line.text[:1000] for line in lines if line.role == "user"}
         for line in lines:
             line = replace(line, speaker=head(line.speaker, room // 4))
             line = replace(line, speaker=speaker_of(line))
             text = escape("\n ".join(line.text.strip().splitlines()))
             space = max(room - count_text(f"{line.speaker}: \n") - 2, 1)
-            for part in [excerpt(text, room // 2)] if line.role == "tool" else split(text, space):
+            most = min(_TOOL_TOKENS, room // 2) if line.role == "tool" else _REPLY_TOKENS
+            if line.role == "tool" or (line.role == "assistant" and count_text(text) > 1.5 * most):
+                request = f"{asked.get(line.turn, '')}\n{asked.get(line.turn + 1, '')}"
+                text = focus(text, most, relevance_to(request, None))
+            for part in split(text, space):
                 piece = replace(line, text=part.replace("\n ", "\n"))
                 cost = count_text(spoken(piece) + "\n")
                 left, day = left - self._day_tokens * (line.day != day), line.day
@@ -105,12 +114,22 @@ class Drafter:
         """Standing, then the items that the batch is most likely to change, as many as fit."""
         words, left = set(terms(said)), self.room - count_text(said)
         items = [item for item in parse(summary) if item.text and not (item.closed or item.earlier)]
-        likely = sorted(items, key=lambda item: len(words.intersection(terms(item.text))))[::-1]
+        latest = max((turn for item in items for turn in item.turns), default=0)
+
+        def likelihood(item: Item) -> float:
+            """A correction may share no word with its note, but then follows it closely."""
+            age, own = latest - max(item.turns, default=latest), set(terms(item.text))
+            shared = len(words & own) / (len(own) + 1)
+            return 4 * shared + 8 / (age + 8) + (item.section in OPEN_SECTIONS) + item.important
+
+        likely = sorted(items, key=likelihood)[::-1]
         standing = [item for item in likely if item.section == STANDING]
         others = [item for item in likely if item.section != STANDING][: self._profile.most_notes]
         shown = {}
         # Some room is held back, or a long Standing would leave nothing else to be corrected.
-        for group, spare in (standing, left // 4), (others, 0), (standing, 0):
+        for group in standing, others, standing[:]:
+            unwanted = max(left - max(_NOTES_TOKENS, count_text(said) // 2), 0)
+            spare = left // 4 if group is standing else unwanted if group is others else 0
             for item in (item for item in group if item not in shown):
                 line = mask(item.text if item.generated else labelled(item, item.text))
                 if (cost := count_text(f"{len(items)}. {escape(line)}\n") + 1) <= left - spare:
