@@ -22,6 +22,7 @@ from typing_extensions import TypedDict
 
 from longthread.context import ABOUT_THE_USER, Context, settings_in
 from longthread.errors import InputError
+from longthread.models.replying import agent_reply
 from longthread.nodes import routes
 from longthread.nodes.commit import commit
 from longthread.nodes.recall import Request, begin
@@ -121,7 +122,7 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             memory = history.after(memory, review(memory, own))
         return _stored(commit(memory, own), state, run)
 
-    def _prepare(self, request: ModelRequest[Any]) -> tuple[Any, Runnable[Any, Any]]:
+    def _prepare(self, request: ModelRequest[Any], handler: Any) -> Runnable[Any, Any]:
         """The request within the budget, if there is one to make, and what follows its answer."""
         given = cast(Any, request.state).get("run_input", {})
         state = cast(ChatState, {**memory_in(request.state), **given})
@@ -151,19 +152,17 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             return RunnableLambda(lambda _: after) | drafting.bind(context=run) | finish
 
         if not prompt:
-            return None, RunnableLambda(conclude)
-        system, *rest = cast(Any, prompt.messages)
-        return request.override(system_message=system, messages=rest), RunnableLambda(conclude)
+            return RunnableLambda(lambda _: ModelResponse([])) | conclude
+        thread, quote = run.archive.thread_id, not run.remote
+        return agent_reply(request, handler, prompt.parts, thread, quote=quote) | conclude
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        fitted, conclude = self._prepare(request)
-        return conclude.invoke(handler(fitted) if fitted else ModelResponse([]))
+        return self._prepare(request, handler).invoke(None)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        fitted, conclude = await in_thread(self._prepare, request)
-        return await conclude.ainvoke(await handler(fitted) if fitted else ModelResponse([]))
+        return await (await in_thread(self._prepare, request, handler)).ainvoke(None)
 
     async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
         return await in_thread(self.before_agent, state, runtime)

@@ -24,6 +24,12 @@ SUPERSEDED_BY = "[superseded by: {note}]"
 WITHDRAWN = "[removed from the notes, so may be superseded]"
 # Stands between two user messages, because some chat templates require roles to alternate.
 ACKNOWLEDGEMENT = "OK."
+# These do the same where "OK." would agree to something.
+NO_REPLY = "[no reply]"
+NO_MESSAGE = "[no message]"
+NOT_SHOWN = "[{kind}, not shown]"
+TEXT_ONLY = "[The text of {name}. Its pictures and layout are not shown.]"
+ANSWER_IN_JSON = "Answer only with JSON that fits this schema: {schema}"
 
 SUMMARY_PROMPT = (
     "You keep the notes of a conversation. Note what the new messages add, in short sentences in "

@@ -133,10 +133,7 @@ def test_a_system_message_survives_three_summaries(chat):
     chat.run({"messages": [SystemMessage("Speak like a pirate."), HumanMessage("Hello")]})
     chat.fill(12)
     assert len(chat.chapters) == 3
-    assert [m.text for m in chat.model.prompts[-1] if m.type == "system"][1:] == [
-        "Speak like a pirate."
-    ]
-    assert chat.transcript[:2] == ["Speak like a pirate.", "Hello"]
+    assert chat.model.prompts[-1][0].text.endswith("\n\nSpeak like a pirate.")
 
 
 def test_a_system_message_sent_with_every_turn_does_not_pile_up(chat):

@@ -1,8 +1,7 @@
 """Builds the chat model's prompt within its budget: stable parts first, recalled lines last."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -10,12 +9,13 @@ from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
 
 from longthread import prompts
 from longthread.errors import InputError
+from longthread.memory import wellformed
 from longthread.memory.quoting import data, escape, quote, recalled_block
 from longthread.memory.recall.excerpts import focus
 from longthread.memory.recall.packing import Room
 from longthread.memory.summary.condensing import Relevance
 from longthread.memory.summary.items import for_prompt
-from longthread.memory.text.messages import Line, group, is_complete, text_of
+from longthread.memory.text.messages import MEDIA, Line, blocks_of, group, text_of
 from longthread.memory.text.tokens import count_message, count_messages, count_text
 
 SUMMARY_SHARE = 4  # the summary gets a quarter of the budget
@@ -37,19 +37,25 @@ def in_force(messages: Sequence[BaseMessage], budget: int) -> list[BaseMessage]:
     return kept
 
 
-def _plain_name(message: BaseMessage) -> BaseMessage:
-    """OpenAI refuses a name with spaces or some punctuation in it."""
-    name = re.sub(r"[\s<|\\/>]+", "_", message.name)[:40] if message.name else message.name
-    return message if name == message.name else message.model_copy(update={"name": name})
+def _cut(message: BaseMessage, room: int, relevance: Relevance | None) -> BaseMessage:
+    """Text is cut before an attachment is given up, as no excerpt can be made of one."""
 
+    def attached(message: BaseMessage) -> BaseMessage:
+        blocks = [block for block in blocks_of(message) if str(block.get("type")) in MEDIA]
+        return message.model_copy(update={"content": blocks})
 
-def _valid(unit: list[BaseMessage]) -> list[BaseMessage]:
-    """Providers refuse a call without its result, a result without its call, and empty content."""
-    if is_complete(unit):
-        return [_plain_name(m) for m in unit if m.type == "tool" or text_of(m).strip()]
-    said = [AIMessage(text_of(m)) for m in unit if m.type == "ai"]
-    results = "\n".join(text_of(m) for m in unit if m.type == "tool")
-    return [*said, *data("A tool's result:", "recalled", results)[:1]]
+    # A PDF's text is much smaller than its pages.
+    for kinds in ({"pdf"}, None):
+        if count_message(attached(message)) > room - _SMALLEST:
+            message = wellformed.without_attachments(message, room, kinds)
+    if count_message(message) <= room:
+        return message
+    kept = attached(message)
+    rest = [block for block in blocks_of(message) if block not in kept.content]
+    said = text_of(message.model_copy(update={"content": rest}))
+    text = focus(said, room - count_message(kept), relevance)
+    content = [{"type": "text", "text": text}, *kept.content] if kept.content else text
+    return message.model_copy(update={"content": content})
 
 
 def _shrink(
@@ -62,19 +68,57 @@ def _shrink(
     rest = sorted((m for m in unit if m not in fixed), key=count_message)
     left, cut = room - count_messages(fixed), {}
     for n, message in enumerate(rest):
-        share, short = left // (len(rest) - n), message
-        if count_message(message) > share:
-            frame = count_message(message.model_copy(update={"content": ""}))
-            text = focus(text_of(message), share - frame, relevance)
-            short = message.model_copy(update={"content": text})
+        share = left // (len(rest) - n)
+        short = _cut(message, share, relevance) if count_message(message) > share else message
         cut[id(message)] = short
         left -= count_message(short)
     if left >= 0:
         return [cut.get(id(message), message) for message in unit]
     # The calls themselves are too long: tell the model of the step instead.
-    told = "\n".join(map(text_of, unit))
-    frame = count_messages(data("Your last step:", "recalled", " ")[:1])
-    return data("Your last step:", "recalled", focus(escape(told), room - frame, relevance))[:1]
+    told, lead = escape("\n".join(map(text_of, unit))), AIMessage(prompts.ACKNOWLEDGEMENT)
+    frame = count_messages([lead, *wellformed.told("Your last step:", " ")])
+    step = wellformed.told("Your last step:", focus(told, room - frame, relevance))
+    return [lead, *step] if step else []
+
+
+def _fit_question(
+    question: list[BaseMessage], room: int, *, first_step: bool
+) -> tuple[list[BaseMessage], str]:
+    """The user's message within `room`, and what to tell them if an attachment cannot be sent."""
+    files = [block for m in question for block in blocks_of(m) if str(block.get("type")) in MEDIA]
+    size = count_messages(m.model_copy(update={"content": files}) for m in question)
+    if not files or not first_step or size <= room - _SMALLEST:
+        return _shrink(question, room), ""
+    lighter = wellformed.without_attachments(question[0], room, {"pdf"})
+    if count_message(lighter) <= room and not wellformed.lacks_attachments(lighter):
+        return [lighter], ""
+    return _shrink([wellformed.as_text(question[0])], room), (
+        f"The attachments take about {size:,} tokens, and the prompt has room for "
+        f"{max(room - _SMALLEST, 0):,}. Send fewer or shorter ones, or raise max_prompt_tokens."
+    )
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A prompt. The first three parts change little from turn to turn."""
+
+    instructions: list[BaseMessage]
+    summary: list[BaseMessage]
+    recent: list[BaseMessage]
+    recalled: list[BaseMessage]
+    question: list[BaseMessage]  # with the tool steps since
+
+    @property
+    def messages(self) -> list[BaseMessage]:
+        return [message for part in vars(self).values() for message in part]
+
+    def keeping(self, recent: list[BaseMessage]) -> "Parts":
+        """With only these of the recent messages, and no recalled lines."""
+        summary = self.summary
+        if len(summary) == 1 and not (recent and recent[0].type == "ai"):
+            summary = [*summary, AIMessage(prompts.ACKNOWLEDGEMENT)]
+        recent = wellformed.alternating(summary, recent, self.question)
+        return replace(self, summary=summary, recent=recent, recalled=[])
 
 
 @dataclass
@@ -90,6 +134,7 @@ class Plan:
     left: int
     tools: int
     relevance: Relevance | None
+    problem: str = ""  # why no prompt can be built
 
     @property
     def room(self) -> Room:
@@ -101,10 +146,13 @@ class Plan:
     def _whole(self, room: int) -> list[list[BaseMessage]]:
         """The newest units that fit."""
         units: list[list[BaseMessage]] = []
-        for unit in reversed([*self.past, *self.steps]):
-            if (room := room - count_messages(_valid(unit))) < 0:
-                break
-            units.append(unit)
+        for older, after in (self.steps, self.step), (self.past, self.question):
+            for unit in reversed(older):
+                link = wellformed.between(unit[-1], after[0]) if after else []
+                if (room := room - count_messages([*unit, *link])) < 0:
+                    return units[::-1]
+                units.append(unit)
+                after = unit
         return units[::-1]
 
     @property
@@ -113,8 +161,10 @@ class Plan:
         units = [self.question, self.step, *self._whole(self.left - self.room.most)]
         return {message.id or "" for unit in units for message in unit}
 
-    def build(self, recalled: Sequence[Line] = ()) -> tuple[list[BaseMessage], dict[str, int]]:
+    def build(self, recalled: Sequence[Line] = ()) -> tuple[Parts, dict[str, int]]:
         """The prompt, and the size of each of its parts."""
+        if self.problem:
+            raise InputError(self.problem)
         lines = list(recalled)
         while lines and count_messages(recalled_block(lines)) > self.left:
             lines.pop(0)
@@ -122,25 +172,20 @@ class Plan:
         repeated = {message.id for unit in whole for message in unit}
         block = recalled_block([line for line in lines if line.id not in repeated])
         split = max(len(whole) - len(self.steps), 0)
-        recent, steps = (
-            [m for u in us for m in _valid(u)] for us in (whole[:split], whole[split:])
-        )
+        recent, steps = ([m for u in us for m in u] for us in (whole[:split], whole[split:]))
+        steps = wellformed.alternating(self.question, steps, self.step)
         room = self.left - count_messages([*block, *steps])
         # The reply that the user has just read is worth an excerpt, with what it answered.
-        last = [m for unit in self.past[-2:] for m in _valid(unit) if len(unit) == 1]
+        last = [unit[0] for unit in self.past[-2:] if len(unit) == 1]
+        room -= count_messages(wellformed.alternating([], last, self.question))
+        room += count_messages(last)
         if split < len(last) and len(whole) >= len(self.steps) and room >= 2 * _SMALLEST:
             recent = _shrink(last, room, self.relevance)
-        opens_with_reply = recent and recent[0].type == "ai"
-        parts = {
-            "instructions": self.instructions,
-            "summary": self.notes[:1] if opens_with_reply else self.notes,
-            "recent": recent,
-            "recalled": block,
-            "question": [*self.question, *steps, *self.step],
-        }
-        prompt = [message for part in parts.values() for message in part]
-        sizes = {name: count_messages(part) for name, part in parts.items()}
-        return prompt, sizes | ({"tools": self.tools} if self.tools else {})
+        notes = self.notes[:1] if recent and recent[0].type == "ai" else self.notes
+        recent = wellformed.alternating(notes, recent, self.question)
+        parts = Parts(self.instructions, notes, recent, block, [*self.question, *steps, *self.step])
+        sizes = {name: count_messages(part) for name, part in vars(parts).items()}
+        return parts, sizes | ({"tools": self.tools} if self.tools else {})
 
 
 def plan(
@@ -158,7 +203,13 @@ def plan(
     system = [*instructions, *_shrink(in_force(messages, budget), allowed)]
     units = group([message for message in messages if message.type != "system"])
     asked = max((n for n, unit in enumerate(units) if unit[0].type == "human"), default=0)
-    question, steps, past = units[asked : asked + 1], units[asked + 1 :], units[:asked]
+    units = [wellformed.valid(unit, active=n >= asked) for n, unit in enumerate(units)]
+    question, steps, past = (
+        [unit for unit in some if unit]
+        for some in (units[asked : asked + 1], units[asked + 1 :], units[:asked])
+    )
+    if not question or question[0][0].type != "human":  # the request has been removed
+        question, steps = [[wellformed.NO_MESSAGE]], [*question, *steps]
 
     room = budget - count_messages(system) - tools
     if room < 2 * _SMALLEST:
@@ -166,15 +217,15 @@ def plan(
             f"Instructions, system messages and tools leave {room} tokens for the conversation. "
             "Shorten them, or raise max_prompt_tokens."
         )
-    step = _valid(steps.pop()) if steps else []
+    step = steps.pop() if steps else []
     reserved = min(count_messages(step), room // 2)
-    current = _valid(question[0]) if question else []
+    current, problem = question[0], ""
     frame = count_messages(data(prompts.NOTES_LEAD, "notes", " "))
     share = budget // SUMMARY_SHARE
     if count_messages(current) > room - reserved:
         # It has to be cut anyway, so it leaves room for what must be in every prompt.
         spared = min(count_text(summary) + frame, share, (room - reserved) // 3) if summary else 0
-        current = _shrink(current, room - reserved - spared)
+        current, problem = _fit_question(current, room - reserved - spared, first_step=not step)
     room -= count_messages(current)
 
     allowed = min(share, room - reserved - frame)
@@ -182,9 +233,10 @@ def plan(
     notes = data(prompts.NOTES_LEAD, "notes", text.strip())
     room -= count_messages(notes)
     step = _shrink(step, room, relevance)
-    return Plan(
-        system, notes, past, current, steps, step, room - count_messages(step), tools, relevance
-    )
+    room -= count_messages(step)
+    if not notes and any(unit[0].type == "ai" for unit in past):
+        room -= count_message(wellformed.NO_MESSAGE)  # in case a reply comes first
+    return Plan(system, notes, past, current, steps, step, room, tools, relevance, problem)
 
 
 def instructions_for(own: str | list[Any], user_profile: str, today: date) -> list[BaseMessage]:

@@ -6,17 +6,17 @@ from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import BaseMessage
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable
 from langgraph.runtime import Runtime
 
 from longthread.archive.indexes import folded_in
 from longthread.context import Context
 from longthread.memory import triggers
+from longthread.memory.prompt import Parts
 from longthread.memory.repeats import by_id
 from longthread.memory.text.messages import MEDIA, Line, blocks_of, now
 from longthread.memory.text.tokens import corrected
-from longthread.models import chat
-from longthread.models.calling import attempt
+from longthread.models import chat, failures, replying
 from longthread.models.embeddings import embed_again
 from longthread.nodes.recall import Request, wants_reply
 from longthread.runtime import history
@@ -24,12 +24,11 @@ from longthread.runtime.run import Run, Update, to_remember
 from longthread.state import ChatState
 
 _PREVIEW = 80
-_CALL: RunnableConfig = {"run_name": "reply", "tags": ["longthread:reply"]}
 
 
 @dataclass(frozen=True)
 class Prompt:
-    messages: list[BaseMessage]
+    parts: Parts
     sizes: dict[str, int]  # by part
     recalled: Sequence[Line]
 
@@ -42,7 +41,7 @@ class Prompt:
 def _scale(reply: BaseMessage, prompt: Prompt, run: Run) -> float:
     """The token estimate's correction, now that the provider has counted the prompt."""
     reported = (getattr(reply, "usage_metadata", None) or {}).get("input_tokens")
-    blocks = (block for message in prompt.messages for block in blocks_of(message))
+    blocks = (block for message in prompt.parts.messages for block in blocks_of(message))
     if not reported or run.exact_counter() or any(str(b.get("type")) in MEDIA for b in blocks):
         return run.scale
     # Past this, no prompt could be built, and so no later reply could bring the scale down.
@@ -115,9 +114,9 @@ def respond(
     def finish(reply: BaseMessage | Exception) -> Update:
         if isinstance(reply, Exception):
             cause = None if run.remote else reply  # a provider may quote the prompt into a log
-            raise chat.failure(reply, run.context.model, quote=not run.remote) from cause
+            raise failures.failure(reply, run.context.model, quote=not run.remote) from cause
         answered = not (tools and getattr(reply, "tool_calls", None))
         update = {"messages": [reply], "turn_count": state.get("turn_count", 0) + answered}
         return _conclude(state, run, update | note_reply(state, run, prompt, reply))
 
-    return attempt(model.bind_tools(tools) if tools else model, prompt.messages, _CALL) | finish
+    return replying.reply(model, prompt.parts, tools, run.archive.thread_id) | finish

@@ -23,8 +23,9 @@ from longthread.memory.summary.items import mark_edits, merge
 from longthread.memory.summary.sources import user_language
 from longthread.memory.text.messages import Line, group, now, to_lines
 from longthread.memory.text.tokens import count_json, count_messages
-from longthread.models import chat
+from longthread.models import chat, failures
 from longthread.models.calling import attempt
+from longthread.models.structured import structured
 from longthread.runtime import history
 from longthread.runtime.run import Run, Update
 from longthread.state import ChatState, Draft
@@ -88,8 +89,7 @@ class Drafting:
         with self.run.counting(summary=True):
             request = self.drafter.request(self.summary, batch)
         try:
-            model = chat.load(context.summary_model)
-            asking = model.with_structured_output(request.schema, include_raw=True)
+            asking = structured(chat.load(context.summary_model), request.schema)
         except Exception as error:
             self._read(request, error)
             return None
@@ -101,14 +101,12 @@ class Drafting:
         try:
             if isinstance(result, Exception):
                 raise result
-            usage = result["raw"].usage_metadata or {}
+            usage = result.raw.usage_metadata or {}
             draft["input_tokens"] += usage.get("input_tokens") or count_messages(request.messages)
-            draft["output_tokens"] += usage.get("output_tokens") or count_json(result["parsed"])
-            if chat.is_cut_off(result["raw"]):
-                raise drafting.Unreadable
-            changes, repairs = drafting.read(result["parsed"], request)
+            draft["output_tokens"] += usage.get("output_tokens") or count_json(result.parsed)
+            changes, repairs = drafting.read(result.parsed, request)
         except Exception as error:
-            self.error = chat.explain(error, context.summary_model, quote=True)
+            self.error = failures.explain(error, context.summary_model, quote=True)
             reached = self.messages[: draft["folds"].index(request.lines[0].id) + 1]
             draft["folds"] = [m.id or "" for unit in group(reached)[:-1] for m in unit]
             return

@@ -16,7 +16,10 @@ MEDIA = {
     "audio": "audio",
     "input_audio": "audio",
     "video": "video",
+    "video_url": "video",
+    "media": "file",
     "file": "file",
+    "input_file": "file",
     "document": "file",
 }
 
@@ -65,7 +68,15 @@ def text_of(message: BaseMessage) -> str:
             f"{call['name']}({json.dumps(call['args'], ensure_ascii=False, default=str)})"
             for call in message.tool_calls
         ]
+        if call := legacy_call(message):
+            parts.append(f"{call.get('name')}({call.get('arguments', '')})")
     return "\n".join(parts)
+
+
+def legacy_call(message: AIMessage) -> dict[str, Any]:
+    """A `function_call`, unless it only repeats a tool call."""
+    call = message.additional_kwargs.get("function_call")
+    return call if isinstance(call, dict) and not message.tool_calls else {}
 
 
 def created_at(message: BaseMessage) -> str:

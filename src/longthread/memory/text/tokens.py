@@ -13,13 +13,14 @@ from cachetools import LRUCache, cached
 from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
+from longthread.memory.text.attachments import ATTACHMENT_TOKENS as ATTACHMENT_TOKENS
+from longthread.memory.text.attachments import size_of
 from longthread.memory.text.estimate import estimate as estimate
-from longthread.memory.text.messages import MEDIA, blocks_of
+from longthread.memory.text.messages import MEDIA, blocks_of, legacy_call
 
 Counter = Callable[[str], int]
 
 MESSAGE_OVERHEAD = 5
-ATTACHMENT_TOKENS = 1100  # a 1024-pixel image is 765 tokens at OpenAI; this leaves room
 OMITTED = "\n[… part of this text is left out …]\n"
 MIN_SCALE, MAX_SCALE = 0.9, 4.0
 
@@ -96,17 +97,19 @@ def count_text(text: str) -> int:
 def count_message(message: BaseMessage) -> int:
     """Content, attachments, reasoning blocks, tool calls and framing."""
     count = MESSAGE_OVERHEAD + count_text(message.name or "")
+    calls = [*getattr(message, "tool_calls", []), *getattr(message, "invalid_tool_calls", [])]
     for block in blocks_of(message):
         if str(block.get("type")) in MEDIA:
-            count += ATTACHMENT_TOKENS
+            count += size_of(block)
         elif block.get("type") == "text":
             count += count_text(str(block.get("text", "")))
-        elif block.get("type") not in ("tool_use", "tool_call", "function_call"):
+        elif not (calls and block.get("type") in ("tool_use", "tool_call", "function_call")):
             opaque = ("signature", "encrypted_content", "extras")
             count += count_json({key: block[key] for key in block if key not in opaque})
     if isinstance(message, AIMessage):
-        calls = [*message.tool_calls, *message.invalid_tool_calls]
         count += sum(count_json([call["id"], call["name"], call["args"]]) for call in calls)
+        count += count_json(call) if (call := legacy_call(message)) else 0
+        count += count_text(str(message.additional_kwargs.get("reasoning_content") or ""))
     return count + count_text(getattr(message, "tool_call_id", ""))
 
 
