@@ -17,8 +17,9 @@ from longthread.memory.summary.sources import user_language
 from longthread.memory.text.messages import Line, group, now, to_lines
 from longthread.memory.text.tokens import count_messages
 from longthread.memory.usage import total, usage_of
-from longthread.models import chat
+from longthread.models import chat, failures
 from longthread.models.calling import attempt
+from longthread.models.structured import structured
 from longthread.runtime.run import Run, Update
 from longthread.state import ChatState, Draft
 
@@ -72,15 +73,12 @@ class Drafting:
         context = self.run.context
         with self.run.counting(summary=True):
             request = self.drafter.request(self.summary, batch)
-        model = chat.load(context.summary_model)
-        asking = model.with_structured_output(request.schema, include_raw=True)
+        asking = structured(chat.load(context.summary_model), request.schema)
         result = attempt(asking, request.messages, _CALL, context.summary_timeout).invoke(None)
         if isinstance(result, Exception):
             raise result
-        self.draft["calls"].append(usage_of(result["raw"], count_messages(request.messages)))
-        if chat.is_cut_off(result["raw"]):
-            raise drafting.Unreadable
-        return drafting.read(result["parsed"], request)
+        self.draft["calls"].append(usage_of(result.raw, count_messages(request.messages)))
+        return drafting.read(result.parsed, request)
 
     @cached_property
     def _answers_at_all(self) -> bool:
@@ -96,9 +94,10 @@ class Drafting:
             return self._ask(batch)
         except Exception as error:
             persists = isinstance(error, ModelRefusalError) or self.failed["count"]
-            if not persists or chat.may_pass(error) or not self._answers_at_all:
+            passing = getattr(failures.kind_of(error), "is_retryable", False)
+            if not persists or passing or not self._answers_at_all:
                 raise
-            why = chat.explain(error, self.run.context.summary_model, quote=False)
+            why = failures.explain(error, self.run.context.summary_model, quote=False)
         ids = list(dict.fromkeys(line.id for line in batch))
         if len(ids) == 1:
             whose = f"The {batch[0].role}'s message in turn {batch[0].turn}"
@@ -133,7 +132,7 @@ class Drafting:
                 ]
                 for answer, error in [(each, each.exception()) for each in asked]:
                     if isinstance(error, Exception):
-                        why = chat.explain(error, self.run.context.summary_model, quote=True)
+                        why = failures.explain(error, self.run.context.summary_model, quote=True)
                         break
                     self._add(*answer.result())
                     done += 1

@@ -158,6 +158,8 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
         "best_cosine": np.nan_to_num(cosine).max(),
         "best_coverage": coverage.max(),
         "best_match": own.max(),
+        "request_length": (size := np.log(np.clip(len(query.text), 60, 400) / 60)),
+        "lopsided_request_length": lopsided * size,
         "lopsided": lopsided,
         "lines": np.log(count),
         "constant": np.array(1),
