@@ -48,7 +48,7 @@ class Example:
 
 def _example(case: Case, probe: Probe, index: Index, dice: np.random.Generator) -> Example | None:
     today = date.fromisoformat(index.lines[-1].day)
-    query = to_query(probe.question, [], embed, today)
+    query = to_query(probe.question, [m.text for m in case.messages[: probe.at][-2:]], embed, today)
     if query is None:
         return None
     count, wanted = len(index.lines), np.zeros(len(index.lines))
@@ -86,9 +86,9 @@ def examples(all_cases: Sequence[Case]) -> Iterator[Example]:
         if case.probes[0].group in ("LoCoMo", "BEAM"):
             most = len(case.messages) * 3 // 4
             before = Index.of(pieces(to_lines(case.messages[:most], 0)), embed)
-            turns = [message.text for message in case.messages[most:] if message.type == "human"]
+            turns = [(n, m.text) for n, m in enumerate(case.messages) if m.type == "human"]
             count = 60 if case.probes[0].group == "LoCoMo" else 15
-            asked += [(before, Probe("Turns", "", text, [])) for text in turns[:count]]
+            asked += [(before, Probe("Turns", "", t, [], n)) for n, t in turns if n >= most][:count]
         yield from filter(None, (_example(case, probe, within, dice) for within, probe in asked))
 
 
@@ -135,4 +135,5 @@ def measure(folder: Path) -> dict[str, list[float]]:
     weights = weights_from(_examples_in(folder))
     rows = ",\n".join(f"  {json.dumps(name)}: {pair}" for name, pair in weights.items())
     Path(ranking.__file__).with_name("weights.json").write_text(f"{{\n{rows}\n}}\n")
+    ranking.WEIGHTS.update(weights)
     return weights

@@ -18,6 +18,7 @@ class Probe:
     kind: str
     question: str
     quotes: list[tuple[str, str]]  # each with the id of its message
+    at: int | None = None  # how many messages came before it, if not all
 
     def is_met(self, prompt: str) -> bool:
         prompt = flat(prompt)

@@ -15,7 +15,7 @@ from longthread.memory import prompt
 from longthread.memory.recall.excerpts import relevance_to
 from longthread.memory.recall.packing import pack
 from longthread.memory.recall.query import to_query
-from longthread.memory.recall.ranking import chances
+from longthread.memory.recall.ranking import rank
 from longthread.memory.text.messages import Line, day_of, text_of, to_lines
 from longthread.memory.text.tokens import count_tools
 from longthread.models.embeddings import embed_again
@@ -89,7 +89,7 @@ class Request:
         )
         if not found.index.lines:
             return []
-        packed = pack(found.index, chances(found.index, query), self.plan.room, found.mark)
+        packed = pack(found.index, rank(found.index, query), self.plan.room, found.mark)
         return [line for line in packed if line.id not in shown]
 
 

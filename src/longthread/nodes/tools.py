@@ -13,7 +13,7 @@ from longthread.archive.search import Searchable
 from longthread.memory.quoting import by_day, quote
 from longthread.memory.recall.packing import Room, pack
 from longthread.memory.recall.query import Query, to_query
-from longthread.memory.recall.ranking import chances
+from longthread.memory.recall.ranking import Ranking, rank
 from longthread.memory.text.messages import Line, to_lines
 from longthread.memory.text.words import terms
 from longthread.models.embeddings import embed_again
@@ -49,11 +49,12 @@ def search_memory(
     scores = np.array([*map(allowed, found.index.lines)], np.float32)
     if scores.any() and query.strip():
         plain = Query(query, dict.fromkeys(terms(query), 1.0), None, date.today())
-        scores *= chances(found.index, to_query(query, [], embed_again, plain.today) or plain)
+        asked_for = to_query(query, [], embed_again, plain.today) or plain
+        scores *= rank(found.index, asked_for).chances
     else:
         scores *= 0.95 ** (scores.sum() - scores.cumsum())
     if not scores.any():
         return prompts.NOTHING_FOUND
     room = state["prompt_tokens"]["budget"] // _SHARE if "prompt_tokens" in state else 600
-    chosen = pack(found.index, scores / scores.sum(), Room(room, room), found.mark)
+    chosen = pack(found.index, Ranking(scores / scores.sum()), Room(room, room), found.mark)
     return quote("recalled", by_day(chosen)) if chosen else prompts.NOTHING_FOUND

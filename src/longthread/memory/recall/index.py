@@ -160,12 +160,6 @@ class Index:
     def _ends(self) -> NDArray[np.int64]:
         return np.cumsum(self.features["terms"], dtype=np.int64)
 
-    @property
-    def embedded(self) -> NDArray[np.bool_]:
-        """Whether each line has an embedding."""
-        rows = np.concatenate([np.full(len(block), block.shape[1] > 0) for block in self.blocks])
-        return rows[np.cumsum(self.features["vectors"], dtype=np.int64) - 1]
-
     def _rarity(self, count: int) -> float:
         return float(np.log(1 + (len(self.lines) - count + 0.5) / (count + 0.5)))
 

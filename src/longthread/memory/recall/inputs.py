@@ -98,7 +98,8 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
     meaning, own, own_rank, unmet = np.zeros((4, count), np.float32)
     for side in range(len(SIDES)):
         if len(at := np.flatnonzero(features["side"] == side)):
-            meaning[at] = _standard(own_cosine[at])
+            guessed = 3 * _scaled(keywords[at]) * np.isnan(own_cosine[at])  # without an embedding
+            meaning[at] = _standard(own_cosine[at]) + guessed
             own[at] = _match(meaning[at], keywords[at])
             own_rank[at] = _rank(own[at])
             lacking = ~by_word[:, at[own_rank[at] < np.log(2.5)]].any(axis=1)
@@ -160,6 +161,9 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
         "best_match": own.max(),
         "request_length": (size := np.log(np.clip(len(query.text), 60, 400) / 60)),
         "lopsided_request_length": lopsided * size,
+        "request_continues": np.array(query.continues * (query.vector is not None)),
+        "request_new_words": np.array((~by_word.any(axis=1)).mean() if words else 0),
+        "request_names_speaker": np.array(len(named) > 0),
         "lopsided": lopsided,
         "lines": np.log(count),
         "constant": np.array(1),

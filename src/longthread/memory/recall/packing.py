@@ -8,13 +8,14 @@ import numpy as np
 
 from longthread import prompts
 from longthread.memory.quoting import day_heading, recalled_block, spoken
-from longthread.memory.recall.index import Index, Vectors
+from longthread.memory.recall.index import Index
+from longthread.memory.recall.ranking import Ranking
 from longthread.memory.text.messages import Line
 from longthread.memory.text.tokens import count_messages, count_text
 
 # The chance of being needed, for each token, at which a line is worth
-WORTH_SENDING = 1 / 150_000
-WORTH_A_RECENT_MESSAGE = 1 / 40_000
+WORTH_SENDING = 1 / 200_000
+WORTH_A_RECENT_MESSAGE = 1 / 60_000
 # The chance at which a piece brings the rest of its code or list, or the one that it introduces.
 _LIKELY_PART, _LIKELY_INTRODUCTION = 0.04, 0.12
 _OVERHEAD = 15  # tokens: the frame of a line, and the distraction of one more
@@ -50,9 +51,10 @@ def _joined(pieces: Sequence[Line]) -> Line:
     return replace(pieces[0], text=text.strip(), part=0, parts=1, block="")
 
 
-def pack(index: Index, chances: Vectors, room: Room, mark: Callable[[Line], Line]) -> list[Line]:
+def pack(index: Index, ranking: Ranking, room: Room, mark: Callable[[Line], Line]) -> list[Line]:
     """The lines to recall, in the order that they were said. `mark` may add to a line's text."""
-    worth = chances / (index.features["tokens"] + _OVERHEAD)
+    chances = ranking.chances
+    worth = ranking.need * chances / (index.features["tokens"] + _OVERHEAD)
     count = min(len(worth), max(_CANDIDATES, room.most // 20))
     best = np.argpartition(-worth, count - 1)[:count]
     order = sorted(best[worth[best] >= WORTH_SENDING].tolist(), key=lambda at: (-worth[at], -at))

@@ -23,6 +23,7 @@ class Query:
     weights: dict[str, float]  # of its terms, in order
     vector: Vectors | None
     today: date
+    continues: float = 0  # how like the exchange before it the message is
 
 
 def _ends(text: str, size: int) -> str:
@@ -41,7 +42,8 @@ def to_query(message: str, recent: Sequence[str], embed: Embed, today: date) -> 
     weights = {word: 0.2 if foreign and _SHORT.fullmatch(word) else 1.0 for word in words}
     vector = None if vectors is None else vectors[0]
     if len(words) > _FEW_TERMS:
-        return Query(message, weights, vector, today)
+        before = embed([text[:500] for text in recent]) if recent and vector is not None else None
+        return Query(message, weights, vector, today, 0 if before is None else max(before @ vector))
     usual = embed(_PLEASANTRIES)
     if not words if vector is None or usual is None else (usual @ vector).max() > _ALIKE:
         return None

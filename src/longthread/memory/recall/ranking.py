@@ -4,6 +4,7 @@ Lines compete with each other, and with the chance that the message needs none, 
 """
 
 import json
+from dataclasses import dataclass
 from importlib.resources import files
 
 import numpy as np
@@ -12,20 +13,28 @@ from longthread.memory.recall.index import Index, Vectors
 from longthread.memory.recall.inputs import inputs
 from longthread.memory.recall.query import Query
 
-# Each input's weight for a line that has an embedding, and for one that has none.
+# Each input's weight with embeddings, and without.
 WEIGHTS: dict[str, list[float]] = json.loads((files(__package__) / "weights.json").read_bytes())
 _PLAIN_MATCH = 0.03  # of all the chances, for the best plain match if it has a rare word
+_LEAST_NEED = 0.005  # so that any message gets its two or three likeliest lines
 
 
-def chances(index: Index, query: Query) -> Vectors:
-    """For each line, the chance that it is the one that the message needs."""
-    scores = np.zeros((2, len(index.lines)), np.float32)
+@dataclass(frozen=True)
+class Ranking:
+    chances: Vectors  # for each line, that it is the one needed if any is
+    need: float = 1  # how much the message needs any, from 0 to 1
+
+
+def rank(index: Index, query: Query) -> Ranking:
+    score = np.zeros(len(index.lines), np.float32)
+    by_keyword = query.vector is None or not index.sums.size
     for name, values in (found := inputs(index, query)).items():
-        scores += np.array(WEIGHTS[name], np.float32)[:, None] * np.asarray(values, np.float32)
-    score = np.where(index.embedded & (query.vector is not None), scores[0], scores[1])
-    top = max(float(score.max()), 0)
+        score += np.float32(WEIGHTS[name][by_keyword]) * np.asarray(values, np.float32)
+    top = float(score.max())
     odds = np.exp(score - top) * (index.features["terms"] > 0)
     # Long replies and results are seldom what is needed, but must not hide a word said only there.
-    plain = found["rare_words"] & (found["match_rank"] == 0)
-    odds += plain * _PLAIN_MATCH * odds.sum()
-    return np.asarray(odds / (odds.sum() + np.exp(-top)), np.float32)
+    odds += (found["rare_words"] & (found["match_rank"] == 0)) * _PLAIN_MATCH * odds.sum()
+    whole = max(float(odds.sum()), 1e-9)
+    any_line = whole / (whole + np.exp(min(-top, 50)))
+    # Squared, since most turns need nothing and every one is paid for.
+    return Ranking(odds / np.float32(whole), max(any_line**2, _LEAST_NEED))
