@@ -24,13 +24,14 @@ from longthread.memory.text.messages import to_lines
 # How much each data set counts, whatever its size. Another chat's questions are taken to need no
 # line, and so are a chat's own turns, which were answered without any being marked.
 SHARES = {
-    "LoCoMo": 2,
+    "LoCoMo": 3,
     "BEAM": 1,
     "BEAM-1M": 0.25,
     "Replies": 0.2,
     "Preferences": 0.2,
     "Unrelated": 1,
-    "Turns": 2,
+    "LoCoMo turns": 3,
+    "BEAM turns": 0.6,
 }
 _PENALTY = 0.003
 _RIVALS, _SAMPLED = 80, 120  # wrong lines for each question: the best matching, and any others
@@ -83,12 +84,12 @@ def examples(all_cases: Sequence[Case]) -> Iterator[Example]:
         unrelated = random.Random(case.chat).sample(others, 10)
         asked = [(index, probe) for probe in case.probes]
         asked += [(index, Probe("Unrelated", "", probe.question, [])) for probe in unrelated]
-        if case.probes[0].group in ("LoCoMo", "BEAM"):
+        if (group := case.probes[0].group) in ("LoCoMo", "BEAM"):
             most = len(case.messages) * 3 // 4
             before = Index.of(pieces(to_lines(case.messages[:most], 0)), embed)
             turns = [(n, m.text) for n, m in enumerate(case.messages) if m.type == "human"]
-            count = 60 if case.probes[0].group == "LoCoMo" else 15
-            asked += [(before, Probe("Turns", "", t, [], n)) for n, t in turns if n >= most][:count]
+            count = 60 if group == "LoCoMo" else 15
+            asked += [(before, Probe(f"{group} turns", "", t, [], n)) for n, t in turns if n >= most][:count]
         yield from filter(None, (_example(case, probe, within, dice) for within, probe in asked))
 
 

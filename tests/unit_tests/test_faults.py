@@ -235,14 +235,14 @@ async def test_a_message_during_a_slow_summary_is_answered_and_nothing_falls_in_
 
     for n in range(3):
         await send(f"Line {n}")
-    chat.model.summary_seconds = 60
+    chat.model.summary_seconds = 2
     slow = asyncio.create_task(send("Line 3"))
     while chat.graph.get_state(chat.config).next != ("summarize",):
         await asyncio.sleep(0.01)
     slow.cancel()
     await asyncio.wait([slow])
     chat.model.summary_seconds = 0
-    assert len((await send("Line 4"))["messages"]) == 2
+    assert "Line 2" in (await send("Line 4"))["summary"]
     assert chat.transcript == [text for n in range(5) for text in (f"Line {n}", "Understood.")]
 
 

@@ -83,6 +83,8 @@ def _widen(scores: Column, runs: Column, count: int) -> Column:
 def inputs(index: Index, query: Query) -> dict[str, Column]:
     """Each input is a number for every line, or one number that holds for all of them."""
     features, count = index.features, len(index.lines)
+    wordiness = _wordiness(features)
+    wordy, lopsided = wordiness[features["side"]], wordiness.max()
     names = {name: set(terms(name)) for name in index.speakers if not name.startswith("tool")}
     named = [name for name, words in names.items() if words & query.weights.keys()]
     words = [word for word in query.weights if not any(word in names[name] for name in named)]
@@ -93,6 +95,10 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
     keywords, (cosine, own_cosine) = by_word.sum(axis=0), index.similarities(query.vector)
     match = _match(_standard(cosine), keywords)
     coverage = (rarities * weights) @ (by_word > 0) / max(float(rarities @ weights), 1e-6)
+    first = np.zeros(count, np.float32)  # a thing is told in full when it first comes up
+    for row, rarity in zip(by_word, rarities, strict=True):
+        at = np.flatnonzero(row * (wordy < 0.5))
+        first[at] += rarity / np.arange(1, len(at) + 1)
 
     # Each side is ranked by itself, or long replies would bury the little that the user said.
     meaning, own, own_rank, unmet = np.zeros((4, count), np.float32)
@@ -115,8 +121,8 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
     day = features["day"].astype(np.int64)
     days = np.flatnonzero(np.diff(day, prepend=-1))
 
-    wordiness = _wordiness(features)
-    wordy, lopsided = wordiness[features["side"]], wordiness.max()
+    size = np.log(np.clip(len(query.text), 60, 400) / 60)
+    people = len(names.keys() - set(SIDES)) > 1
     length = np.log(features["message_tokens"].clip(20, 110) / np.float32(50))
     return {
         # How well the line matches.
@@ -126,6 +132,7 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
         "rare_words": (by_word[(by_word > 0).sum(axis=1) <= 3] > 0).any(axis=0),
         "words_in_order": _scaled(phrases),
         "words_that_the_best_lines_lack": unmet,
+        "words_first_used": first / max(float(rarities.sum()), 1e-6),
         "date_named": _widen(_near_dates(query, day[days]), days, count),
         "speaker_named": (features["speaker"] == number(named[0])) - 0.5
         if len(named) == 1
@@ -159,11 +166,12 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
         "best_cosine": np.nan_to_num(cosine).max(),
         "best_coverage": coverage.max(),
         "best_match": own.max(),
-        "request_length": (size := np.log(np.clip(len(query.text), 60, 400) / 60)),
-        "lopsided_request_length": lopsided * size,
-        "request_continues": np.array(query.continues * (query.vector is not None)),
+        "request_length": size,
         "request_new_words": np.array((~by_word.any(axis=1)).mean() if words else 0),
-        "request_names_speaker": np.array(len(named) > 0),
+        # Between named people, most messages only carry the talk on.
+        "people_length": people * size,
+        "people_continuing": np.array(people * query.continues * (query.vector is not None)),
+        "people_none_named": np.array(people and not named),
         "lopsided": lopsided,
         "lines": np.log(count),
         "constant": np.array(1),

@@ -14,7 +14,7 @@ from longthread.memory.text.messages import Line
 from longthread.memory.text.tokens import count_messages, count_text
 
 # The chance of being needed, for each token, at which a line is worth
-WORTH_SENDING = 1 / 200_000
+WORTH_SENDING = 1 / 140_000
 WORTH_A_RECENT_MESSAGE = 1 / 60_000
 # The chance at which a piece brings the rest of its code or list, or the one that it introduces.
 _LIKELY_PART, _LIKELY_INTRODUCTION = 0.04, 0.12

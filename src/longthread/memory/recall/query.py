@@ -42,8 +42,9 @@ def to_query(message: str, recent: Sequence[str], embed: Embed, today: date) -> 
     weights = {word: 0.2 if foreign and _SHORT.fullmatch(word) else 1.0 for word in words}
     vector = None if vectors is None else vectors[0]
     if len(words) > _FEW_TERMS:
-        before = embed([text[:500] for text in recent]) if recent and vector is not None else None
-        return Query(message, weights, vector, today, 0 if before is None else max(before @ vector))
+        before = embed([text[:500] for text in recent]) if recent else None
+        alike = 0 if before is None or vector is None else float((before @ vector).max())
+        return Query(message, weights, vector, today, alike)
     usual = embed(_PLEASANTRIES)
     if not words if vector is None or usual is None else (usual @ vector).max() > _ALIKE:
         return None

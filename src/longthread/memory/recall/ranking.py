@@ -16,7 +16,7 @@ from longthread.memory.recall.query import Query
 # Each input's weight with embeddings, and without.
 WEIGHTS: dict[str, list[float]] = json.loads((files(__package__) / "weights.json").read_bytes())
 _PLAIN_MATCH = 0.03  # of all the chances, for the best plain match if it has a rare word
-_LEAST_NEED = 0.005  # so that any message gets its two or three likeliest lines
+_LEAST_NEED = 0.004  # so that any message gets its two or three likeliest lines
 
 
 @dataclass(frozen=True)
@@ -36,5 +36,4 @@ def rank(index: Index, query: Query) -> Ranking:
     odds += (found["rare_words"] & (found["match_rank"] == 0)) * _PLAIN_MATCH * odds.sum()
     whole = max(float(odds.sum()), 1e-9)
     any_line = whole / (whole + np.exp(min(-top, 50)))
-    # Squared, since most turns need nothing and every one is paid for.
-    return Ranking(odds / np.float32(whole), max(any_line**2, _LEAST_NEED))
+    return Ranking(odds / np.float32(whole), max(any_line, _LEAST_NEED))
