@@ -8,6 +8,7 @@ from longthread import Context, builder
 from longthread.archive.chapters import Archive
 from longthread.errors import InputError, SetupError
 from longthread.models import chat as models
+from longthread.models.failures import explain
 from tests.harness import Chat, Status, fail
 from tests.scripted import Scripted, note, notes
 
@@ -234,5 +235,5 @@ class TestContext:
 
 def test_a_remote_error_does_not_quote_the_provider():
     error = RuntimeError("cannot read: my private words")
-    assert "private" not in models.explain(error, "openai:x", quote=False)
-    assert "OPENAI_API_KEY" in models.explain(Status(401), "openai:x", quote=False)
+    assert "private" not in explain(error, "openai:x", quote=False)
+    assert "OPENAI_API_KEY" in explain(Status(401), "openai:x", quote=False)

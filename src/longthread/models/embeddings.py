@@ -1,17 +1,20 @@
 """Embeddings for recall: a small local ONNX model, or any LangChain embeddings by name."""
 
+import json
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from longthread.errors import SetupError
 from longthread.memory.recall.index import Vectors
+from longthread.models.clients import with_timeout
 from longthread.runtime.pool import in_storage_thread
 
 log = logging.getLogger(__name__)
@@ -20,6 +23,8 @@ LOCAL = "Xenova/all-MiniLM-L6-v2"
 LOCAL_DIMENSIONS = 384
 _FILE = "onnx/model_quantized.onnx"
 _BATCH = 4
+_TIMEOUT = 15
+_SLOW, _REST = 1, 60  # seconds: a failure that took so long is not risked again for so long
 _loading = threading.Lock()
 
 
@@ -28,6 +33,7 @@ class Embedder:
 
     def __init__(self, name: str, encode: Callable[[list[str]], Any] | None) -> None:
         self.name, self._encode, self._warned = name, encode, False
+        self.dimensions, self._resting_until = 0, 0.0
 
     @property
     def available(self) -> bool:
@@ -39,17 +45,21 @@ class Embedder:
         order = np.argsort([len(text) for text in texts])
         vectors = np.array(self._encode([texts[n] for n in order]), np.float32)[np.argsort(order)]
         unit: Vectors = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+        self.dimensions = unit.shape[1]
         return unit
 
     def __call__(self, texts: Sequence[str], *, remember: bool = False) -> Vectors | None:
         """`remember` is for the few texts that come up turn after turn."""
-        if not texts or not self.available:
+        started = time.monotonic()
+        if not texts or not self.available or started < self._resting_until:
             return None
         try:
             if remember:
                 return np.array([_remembered(self, text) for text in texts])
             return self._vectors(texts)
         except Exception as error:
+            if time.monotonic() - started > _SLOW:
+                self._resting_until = time.monotonic() + _REST
             if not self._warned:
                 self._warned = True
                 log.warning("%s failed (%s): using keywords.", self.name, type(error).__name__)
@@ -97,8 +107,12 @@ def _load(name: str) -> Embedder:
     if name != LOCAL:
         from langchain.embeddings import init_embeddings
 
+        # OpenAI's client sends token ids unless told not to, and other servers refuse those.
+        compatible = name.startswith("openai:") and os.getenv("OPENAI_BASE_URL")
+        options: dict[str, Any] = {"check_embedding_ctx_length": False} if compatible else {}
         try:
-            return Embedder(name, init_embeddings(name).embed_documents)
+            client = with_timeout(partial(init_embeddings, name, **options), _TIMEOUT)
+            return Embedder(name, client.embed_documents)
         except Exception as error:
             raise SetupError(f"LONGTHREAD_EMBEDDINGS={name} cannot be used: {error}") from error
     try:
@@ -119,9 +133,20 @@ def embed_again(texts: Sequence[str]) -> Vectors | None:
     return embedder()(texts, remember=True)
 
 
+def _index_dimensions() -> int:
+    """A LangGraph server has the `store` of its configuration in the environment."""
+    index = json.loads(os.getenv("LANGGRAPH_STORE") or "{}").get("index") or {}
+    return int(index.get("dims") or embedder().dimensions or LOCAL_DIMENSIONS)
+
+
+def _for_an_index(texts: Sequence[str]) -> list[list[float]]:
+    if (vectors := embedder()(texts)) is not None:
+        return list(vectors.tolist())
+    # A store writes nothing without a vector, and zeros have no cosine. This one is near no text.
+    size = _index_dimensions()
+    return [[size**-0.5] * size for _ in texts]
+
+
 async def embed_texts(texts: Sequence[str]) -> list[list[float]]:
-    """For a store's vector index."""
-    vectors = await in_storage_thread(lambda: embedder()(texts))
-    if vectors is None:
-        raise SetupError("The store's vector index needs embeddings. Check LONGTHREAD_EMBEDDINGS.")
-    return list(vectors.tolist())
+    """For a store's vector index, which has to go on working when embeddings do not."""
+    return await in_storage_thread(lambda: _for_an_index(texts))
