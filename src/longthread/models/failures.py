@@ -113,6 +113,11 @@ def kind_of(error: BaseException) -> Kind | None:
     return kind or _matching(_BY_NAME, f"{type(error).__name__} {code[1] if code else ''}")
 
 
+def may_pass(error: Exception) -> bool:
+    """Whether the same request may succeed later."""
+    return bool(getattr(kind_of(error) or error, "is_retryable", False))
+
+
 def explain(error: Exception, model: str | BaseChatModel, *, quote: bool) -> str:
     """The cause and the fix. A provider's own words may echo the prompt, so `quote` is opt-in."""
     if isinstance(error, LongthreadError):
@@ -120,8 +125,9 @@ def explain(error: Exception, model: str | BaseChatModel, *, quote: bool) -> str
     name, status = name_of(model), _status(error)
     words = " ".join(mask(str(error)[:300]).split()).rstrip(".") if quote else ""
     if not (kind := kind_of(error)):
-        cause = f"{type(error).__name__}: {words or f'status {status}' if status else words}"
-        return f"{name} failed ({cause.rstrip(': ')}). Try again, or choose another model."
+        cause = words or f"status {status or 'unknown'}"
+        own = type(error).__name__
+        return f"{name} failed ({own}: {cause}). Try again, or choose another model."
     provider = model.partition(":")[0] if isinstance(model, str) else ""
     usual = f"{provider.upper()}_API_KEY" if provider else "its API key"
     key, endpoint = _SETTINGS.get(provider, (usual, "its address"))
@@ -135,8 +141,7 @@ def explain(error: Exception, model: str | BaseChatModel, *, quote: bool) -> str
 
 
 @cache
-def _failure_type(own: Any, kind: Any) -> type[Exception]:
-    passing = bool(getattr(kind or own, "is_retryable", False))
+def _failure_type(own: Any, kind: Any, passing: bool) -> type[Exception]:
     fields = {"__str__": BaseException.__str__, "is_retryable": passing}
     # A server shows the message of a RuntimeError. LangGraph's default RetryPolicy retries none,
     # unless it is a ConnectionError too.
@@ -154,7 +159,7 @@ def failure(error: Exception, model: str | BaseChatModel, *, quote: bool) -> Exc
         return error
     own: Any = type(error)
     cause: Any = kind_of(error)
-    kind = _failure_type(own, cause)
+    kind = _failure_type(own, cause, may_pass(error))
     explained = (OSError if issubclass(kind, OSError) else Exception).__new__(kind)
     vars(explained).update(vars(error))
     explained.args = (explain(error, model, quote=quote),)

@@ -58,6 +58,16 @@ def _readable(message: BaseMessage, dialect: Dialect, model: Any, *, asks: bool)
     return plain
 
 
+def _links_for_the_provider(message: BaseMessage) -> BaseMessage:
+    """Or a user could make the server fetch any address in its own network."""
+    links = [(block, *attachments.link_in(block)) for block in blocks_of(message)]
+    blocks = [
+        {"type": "file", "file_id": url, "mime_type": mime} if url else block
+        for block, url, mime in links
+    ]
+    return message if blocks == blocks_of(message) else _with(message, blocks)
+
+
 def _named_documents(messages: Sequence[BaseMessage]) -> Iterator[BaseMessage]:
     number = 0
     for message in messages:
@@ -112,6 +122,8 @@ def prepare(model: Any, parts: Parts, tools: Sequence[Any] = (), thread: str = "
         _readable(message, dialect, model, asks=message is asked)
         for message in with_one_system_message(parts.messages)
     ]
+    if dialect.fetches_links:
+        messages = list(map(_links_for_the_provider, messages))
     if dialect.names_documents:
         messages = list(_named_documents(messages))
     if dialect.binds_reasoning and tools:
