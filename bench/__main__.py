@@ -4,12 +4,12 @@ import argparse
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from bench import (
     answers,
+    cost,
     desk,
     evidence,
     fit,
@@ -17,7 +17,6 @@ from bench import (
     latency,
     load,
     plots,
-    replay,
     scale,
     tickets,
     tokens,
@@ -29,7 +28,7 @@ from longthread.context import EMBEDDED_MODEL
 from longthread.models import chat
 
 RESULTS = Path(__file__).parent / "results"
-QUICK = ["evidence", "replay", "latency", "triggers", "scale", "interfaces", "imports"]
+QUICK = ["evidence", "cost", "latency", "triggers", "scale", "interfaces", "imports"]
 
 
 def _model(name: str) -> BaseChatModel:
@@ -41,7 +40,7 @@ BENCHMARKS = {
     "evidence": lambda o: evidence.measure(o.data),
     "fit": lambda o: fit.measure(o.data),
     "tokens": lambda o: tokens.measure(o.data),
-    "replay": lambda o: replay.measure(o.data),
+    "cost": lambda o: cost.measure(o.data),
     "latency": lambda o: latency.measure(o.data),
     "triggers": lambda o: triggers.measure(o.data),
     "scale": lambda o: scale.measure(o.data, RESULTS / "home"),
@@ -54,12 +53,6 @@ BENCHMARKS = {
     "tickets": lambda o: tickets.measure(o.data, o.url),
     "load": lambda o: load.measure(o.conversations, o.turns, bare_turns=5),
 }
-
-
-def _brief(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    return {key: _brief(inner) for key, inner in value.items() if key != "sizes"}
 
 
 def main() -> None:
@@ -87,9 +80,9 @@ def main() -> None:
     for name in options.names:
         result = BENCHMARKS[name](options)
         (RESULTS / f"{name}.json").write_text(json.dumps(result))
-        print(name, json.dumps(_brief(result), indent=1), flush=True)
-        if draw := {"evidence": plots.recall, "replay": plots.sizes}.get(name):
-            draw(result, RESULTS / f"{name}.png")
+        print(name, json.dumps(result, indent=1), flush=True)
+        if name == "cost":
+            plots.cost(result, RESULTS / "cost.png")
 
 
 if __name__ == "__main__":

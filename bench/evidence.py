@@ -15,12 +15,12 @@ from longthread.memory.recall import ranking
 from longthread.memory.text.tokens import count_messages
 
 BUDGETS = (1000, 2000, 4000)
+SEARCHES = ("vector search", "hybrid search", "hybrid with neighbours", "user lines only")
+_LARGER = (3000, 6000, 8000)  # for the searches, to find where they catch up
 
 
+@cache
 def measure(folder: Path, budgets: tuple[int, ...] = BUDGETS) -> dict[str, Any]:
-    all_cases = list(cases(folder))
-    examples = list(fit.examples(all_cases))
-    without = cache(lambda chat: fit.weights_from([e for e in examples if e.chat != chat]))
     hits: dict[tuple[str, str, int], list[bool]] = defaultdict(list)
     sizes: dict[tuple[str, int], list[int]] = defaultdict(list)
 
@@ -29,19 +29,19 @@ def measure(folder: Path, budgets: tuple[int, ...] = BUDGETS) -> dict[str, Any]:
         for row in {probe.group, f"{probe.group}: {probe.kind}".removesuffix(": all")}:
             hits[row, system, budget].append(met)
 
-    for case in all_cases:
+    for case in cases(folder):
         search, ours = Search(case.messages), Longthread(filler(), max(budgets))
         ours.replay(case.messages)
         for budget in budgets:
             ours.set_budget(budget, summary=budget // 5)
             for probe in case.probes:
-                with patch.dict(ranking.WEIGHTS, without(case.chat)):
+                with patch.dict(ranking.WEIGHTS, fit.held_out(folder, case.chat)):
                     prompt = ours.prompt(probe.question)
                 score("Longthread", budget, probe, "\n".join(message.text for message in prompt))
                 sizes[probe.group, budget].append(count_messages(prompt))
         for probe in case.probes:
             for system, order in search.rankings(probe.question).items():
-                for budget in budgets:
+                for budget in sorted({*budgets, *_LARGER}):
                     score(system, budget, probe, search.retrieve(order, budget))
 
     table: dict[str, Any] = {}
