@@ -17,6 +17,7 @@ class Dialect:
     cache: Literal["", "key", "control", "point"] = ""
     binds_reasoning: bool = False  # it refuses reasoning if anything before it has changed
     names_documents: bool = False  # each needs a name of its own, with few punctuation marks
+    fetches_links: bool = False  # the client would, from this machine and with no timeout
     unreadable: frozenset[str] = frozenset()  # kinds of attachment
     # Options of `with_structured_output`, or None where the schema has to go in the prompt.
     structured: Mapping[str, Any] | None = field(default_factory=dict)
@@ -32,7 +33,7 @@ _CLIENTS = {
     "ChatAnthropic": _CLAUDE,
     "ChatBedrock": Dialect(binds_reasoning=True),
     "ChatBedrockConverse": Dialect(True, "point", binds_reasoning=True, names_documents=True),
-    "ChatGoogleGenerativeAI": Dialect(True),
+    "ChatGoogleGenerativeAI": Dialect(True, fetches_links=True),
     "ChatMistralAI": Dialect(True),
     "ChatOllama": Dialect(True, unreadable=frozenset({"pdf", "file", "audio", "video"})),
     "EmbeddedChat": Dialect(unreadable=frozenset({"image", "pdf", "file", "audio", "video"})),

@@ -75,9 +75,10 @@ class Drafting:
             request = self.drafter.request(self.summary, batch)
         asking = structured(chat.load(context.summary_model), request.schema)
         result = attempt(asking, request.messages, _CALL, context.summary_timeout).invoke(None)
+        if raw := getattr(result, "raw_message", None):  # an answer of no use is paid for too
+            self.draft["calls"].append(usage_of(raw, count_messages(request.messages)))
         if isinstance(result, Exception):
             raise result
-        self.draft["calls"].append(usage_of(result.raw, count_messages(request.messages)))
         return drafting.read(result.parsed, request)
 
     @cached_property
@@ -94,8 +95,7 @@ class Drafting:
             return self._ask(batch)
         except Exception as error:
             persists = isinstance(error, ModelRefusalError) or self.failed["count"]
-            passing = getattr(failures.kind_of(error), "is_retryable", False)
-            if not persists or passing or not self._answers_at_all:
+            if not persists or failures.may_pass(error) or not self._answers_at_all:
                 raise
             why = failures.explain(error, self.run.context.summary_model, quote=False)
         ids = list(dict.fromkeys(line.id for line in batch))

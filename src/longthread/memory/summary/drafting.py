@@ -150,7 +150,8 @@ class Drafter:
 
 
 class Unreadable(ModelFailure):
-    def __init__(self) -> None:
+    def __init__(self, raw_message: BaseMessage | None = None) -> None:
+        self.raw_message = raw_message
         super().__init__(
             "The summary model's answer was empty, cut off or not the JSON that was asked for."
         )

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import mimetypes
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -50,6 +51,16 @@ def _decoded(data: str) -> bytes:
 
 def name_of(block: Block) -> str:
     return _first(block, "filename", "name", "title")[:200]
+
+
+def link_in(block: Block) -> tuple[str, str]:
+    """The web address that it stands for, if any, and the likely MIME type of what is there."""
+    url, kind = _first(block, "url", "image_url"), MEDIA.get(str(block.get("type")))
+    if not kind or not url.lower().lstrip().startswith("http"):
+        return "", ""
+    usual = {"image": "image/jpeg", "audio": "audio/mpeg", "video": "video/mp4"}
+    guess = mimetypes.guess_type(url.partition("?")[0].rpartition("/")[2])[0]
+    return url, _inline(block)[0] or guess or usual.get(kind, "application/pdf")
 
 
 def kind_of(block: Block) -> str:
