@@ -66,13 +66,15 @@ class Process:
 
 
 class Server(Process):
-    """`langgraph dev` on the project's own langgraph.json, with its files in `folder`."""
+    """`langgraph dev` on `config` or on the project's own, with its files in `folder`."""
 
-    def __init__(self, folder, env, command=None):
+    def __init__(self, folder, env, command=None, config=None):
         folder.mkdir(exist_ok=True)
         if not (folder / "src").exists():
             (folder / "src").symlink_to(PROJECT / "src")
             shutil.copy(PROJECT / "langgraph.json", folder)
+        if config:
+            (folder / "langgraph.json").write_text(json.dumps(config))
         port = free_port()
         self.url, self.home = f"http://127.0.0.1:{port}", folder / "home"
         dev = [BIN / "langgraph", "dev", "--no-browser", "--no-reload", "--n-jobs-per-worker", "10"]
@@ -81,7 +83,7 @@ class Server(Process):
         super().__init__([*(command or dev), "--port", port], folder, env)
 
     def ready(self):
-        httpx.get(f"{self.url}/chat").raise_for_status()
+        httpx.get(f"{self.url}/info").raise_for_status()
 
     def client(self, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}

@@ -14,7 +14,7 @@ from langchain.agents.middleware import (
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import RemoveMessage, SystemMessage
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableLambda
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.runtime import Runtime
@@ -56,7 +56,11 @@ _drafting.add_conditional_edges("summarize", routes.route_draft)
 _drafting.add_conditional_edges(
     "verify", routes.route_verdict, {"summarize": "summarize", "review": END, "commit": END}
 )
-drafting: Runnable[Any, Update] = _drafting.compile(checkpointer=False, name="summarize")
+# It would inherit durability="sync", and LangGraph fails on that where nothing is saved.
+drafting: Runnable[Any, Update] = RunnableBinding(
+    bound=_drafting.compile(checkpointer=False, name="summarize"),
+    config_factories=[lambda _: {"configurable": {"__pregel_durability": "exit"}}],
+)
 
 
 def _schemas(request: ModelRequest[Any]) -> list[Any]:

@@ -1,11 +1,13 @@
 import os
+import shutil
 import subprocess
 from contextlib import ExitStack
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 from tests import endpoint, services
-from tests.needs import probe
+from tests.needs import need, probe
 
 
 @pytest.fixture(scope="session")
@@ -46,13 +48,20 @@ def database(request, monkeypatch):
     return request.param
 
 
+@pytest.fixture(scope="module")
+def browser():
+    need(program := shutil.which("chromium") or shutil.which("google-chrome"), "Chromium on PATH")
+    with sync_playwright() as playwright:
+        yield probe("Chromium", lambda: playwright.chromium.launch(executable_path=program))
+
+
 @pytest.fixture
 def cli(model_env, tmp_path):
-    def run(*arguments, status=0, input=None, **env):
+    def run(*arguments, status=0, input=None, cwd=tmp_path, **env):
         done = subprocess.run(
             [services.BIN / "longthread", *map(str, arguments)],
             env={**os.environ, **model_env, **env},
-            cwd=tmp_path,
+            cwd=cwd,
             input=input or "",
             capture_output=True,
             text=True,
@@ -64,10 +73,10 @@ def cli(model_env, tmp_path):
     return run
 
 
-def say(client, thread, *texts, **options):
+def say(client, thread, *texts, graph="chatbot", **options):
     for text in texts:
         given = {"messages": [{"role": "user", "content": text}]}
-        state = client.runs.wait(thread, "chatbot", input=given, **options)
+        state = client.runs.wait(thread, graph, input=given, **options)
     return state
 
 

@@ -1,21 +1,11 @@
 """The page in headless Chromium, against a real server."""
 
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.integration_tests.conftest import say
-from tests.needs import need, probe
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    need(program := shutil.which("chromium") or shutil.which("google-chrome"), "Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield probe("Chromium", lambda: playwright.chromium.launch(executable_path=program))
 
 
 @pytest.fixture

@@ -42,12 +42,13 @@ def describe(archive: Archive) -> dict[str, Any] | None:
 
 def touch(archive: Archive, user: str, first_words: str, graph: str = "") -> None:
     """Note that the thread was used. Its first run decides its owner and title."""
-    about = describe(archive)
+    before = about = describe(archive)
     if about is None:
         about = {"owner": user, "title": " ".join(mask(first_words[:400]).split())[:80]}
-        about |= {"graph": graph} if graph else {}
-        archive.write("about", "thread", about)
         archive.store.delete(_DELETED, archive.thread_id)
+    about = about | ({"graph": graph} if graph else {})
+    if about != before:
+        archive.write("about", "thread", about)
     entry = seal({**about, "updated_at": now()})
     archive.store.put(_listing(about["owner"]), archive.thread_id, entry, index=False)
 

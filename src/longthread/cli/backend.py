@@ -3,7 +3,8 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -16,26 +17,42 @@ from langgraph_sdk.client import LangGraphClient
 from pydantic import ValidationError
 
 from longthread.archive import threads
-from longthread.archive.chapters import EVERYTHING, digest
+from longthread.archive.chapters import EVERYTHING, Archive, digest
+from longthread.cli.projects import Project
 from longthread.context import Context
 from longthread.errors import InputError, ModelFailure, NotFoundError, SetupError
-from longthread.graph import builder
-from longthread.models.chat import announce
 from longthread.reports.record import Record
-from longthread.runtime import limits
+from longthread.runtime import graphs, limits
+from longthread.runtime.guard import guarded
+from longthread.runtime.locks import one_writer
 from longthread.runtime.pool import in_thread
 from longthread.storage.database import open_database
 
 
-class Backend(ABC):
-    graph: Any
-    run_options: dict[str, Any]
+@dataclass(frozen=True)
+class Opened:
+    """A thread with its own graph."""
 
-    def config(self, thread_id: str) -> dict[str, Any]:
-        return {"configurable": {"thread_id": thread_id}}
+    id: str
+    graph: Any
+    config: dict[str, Any]
+    model: str  # as announced
+    run_options: dict[str, Any] = field(default_factory=dict)
+    takes_settings: bool = True
+
+
+def _check_choice(chosen: str | None, own: str) -> None:
+    if chosen and own and chosen != own:
+        raise InputError(f"This thread belongs to the graph {own}, and not to {chosen}.")
+
+
+class Backend(ABC):
+    @abstractmethod
+    async def open(self, thread_id: str) -> Opened: ...
 
     @abstractmethod
-    async def announce(self) -> str: ...
+    async def edit(self, thread_id: str, **change: str) -> None:
+        """Takes `pin`, or a `summary` and the one that it `replaces`."""
 
     @abstractmethod
     async def threads(self, limit: int) -> list[dict[str, str]]: ...
@@ -85,26 +102,55 @@ class Backend(ABC):
 
 
 class Local(Backend):
-    def __init__(self, saver: Any) -> None:
-        self.saver, self.run_options = saver, {}
-        self.graph = builder.compile(checkpointer=saver, store=saver.store)
+    def __init__(self, saver: Any, graph: str | None) -> None:
+        self.saver, self._choice = saver, graph
+        self._graphs: dict[str, Any] = {}
 
-    def config(self, thread_id: str) -> dict[str, Any]:
-        return {
-            "configurable": {"thread_id": thread_id, "langgraph_auth_user": threads.LocalUser()}
-        }
+    async def open(self, thread_id: str) -> Opened:
+        project, checkpoint = Project(), await graphs.latest(self.saver, thread_id)
+        own = await graphs.recorded_name(Archive(self.saver.store, thread_id), checkpoint)
+        own = next((name for name, source in project.sources.items() if source == own), own)
+        chosen = project.name_of(self._choice) if self._choice else None
+        # A graph that has moved, or is known by another id on a server, can be named by --graph.
+        known = own in project.sources or own == graphs.CHATBOT
+        _check_choice(chosen, own if known else "")
+        default = None if checkpoint else os.getenv("LONGTHREAD_GRAPH")
+        name = chosen or own or project.name_of(default or graphs.CHATBOT)
+        if name not in self._graphs and (name in project.sources or name == graphs.CHATBOT):
+            storage = {"checkpointer": self.saver, "store": self.saver.store}
+            self._graphs[name] = guarded((await project.load(name)).copy(storage))
+        graph, named = self._graphs.get(name), bool(chosen or own) and name in project.sources
+        if not graph or not graphs.could_have_written(graph, checkpoint, named=named):
+            whose = f"the graph {own}" if own and not graph else f"another graph than {name}"
+            raise InputError(
+                f"This thread belongs to {whose}. Run this beside its langgraph.json, "
+                "or name it with --graph."
+            )
+        run = {"thread_id": thread_id, "langgraph_auth_user": threads.LocalUser()}
+        run["graph_id"] = own if own and name not in project.listed else name
+        takes_settings = issubclass(graph.context_schema or Context, Context)
+        model = graphs.announce(graph, name)
+        return Opened(thread_id, graph, {"configurable": run}, model, {}, takes_settings)
 
-    async def announce(self) -> str:
-        return announce(Context())
+    async def edit(self, thread_id: str, **change: str) -> None:
+        thread = await self.open(thread_id)
+        async with one_writer(self.saver, thread_id):
+            state = await thread.graph.aget_state(thread.config)
+            pauses = [pause.value for pause in state.interrupts]
+            edit = graphs.summary_edit(thread.graph, state.values, pauses, change)
+            await thread.graph.aupdate_state(thread.config, **edit)
 
     async def threads(self, limit: int) -> list[dict[str, str]]:
         return await in_thread(threads.listed, self.saver.store, None, limit)
 
     async def report(self, thread_id: str, kind: str, **options: Any) -> Any:
-        record = await in_thread(Record.of, self.graph, thread_id)
+        record = await in_thread(Record.of, (await self.open(thread_id)).graph, thread_id)
         return await in_thread(partial(record.report, kind, **options))
 
     async def delete(self, thread_id: str) -> None:
+        about = await in_thread(threads.describe, Archive(self.saver.store, thread_id))
+        if not about and not await graphs.latest(self.saver, thread_id):
+            raise NotFoundError(f"There is no thread {thread_id}.")
         await self.saver.adelete_thread(thread_id)
 
     async def erase_user(self, user: str) -> int:
@@ -124,17 +170,36 @@ class Local(Backend):
 
 
 class Remote(Backend):
-    def __init__(self, client: httpx.AsyncClient) -> None:
-        self.client = client
-        self.graph = RemoteGraph("chatbot", client=LangGraphClient(client))
-        self.run_options = {"multitask_strategy": "interrupt", "on_disconnect": "cancel"}
+    def __init__(self, client: httpx.AsyncClient, graph: str | None) -> None:
+        self.client, self._choice = client, graph
 
     async def _get(self, path: str, **options: Any) -> Any:
         response = await self.client.get(f"/longthread/threads{path}", params=options)
         return response.raise_for_status().json()
 
-    async def announce(self) -> str:
-        return str((await self._get("", limit=1))["model"])
+    async def open(self, thread_id: str) -> Opened:
+        own = ""
+        with suppress(NotFoundError):
+            memory = await self.report(thread_id, "memory")
+            own = memory.get("graph") or ""
+        _check_choice(self._choice, own)
+        name = own or self._choice or os.getenv("LONGTHREAD_GRAPH", "")
+        server = await self._get("", limit=1, graph=name)
+        graph = RemoteGraph(
+            server.get("graph", graphs.CHATBOT), client=LangGraphClient(self.client)
+        )
+        options = {
+            "multitask_strategy": "interrupt",
+            "on_disconnect": "cancel",
+            "durability": "sync",
+        }
+        config = {"configurable": {"thread_id": thread_id}}
+        return Opened(thread_id, graph, config, server["model"], options)
+
+    async def edit(self, thread_id: str, **change: str) -> None:
+        route, body = ("pin", {"text": change["pin"]}) if "pin" in change else ("summary", change)
+        path = f"/longthread/threads/{thread_id}/{route}"
+        (await self.client.post(path, json=body)).raise_for_status()
 
     async def threads(self, limit: int) -> list[dict[str, str]]:
         return list((await self._get("", limit=limit))["threads"])
@@ -169,16 +234,16 @@ def translate(error: Exception) -> Exception:
 
 
 @asynccontextmanager
-async def connect(url: str | None) -> AsyncIterator[Backend]:
+async def connect(url: str | None, graph: str | None = None) -> AsyncIterator[Backend]:
     try:
         if url := url or os.getenv("LONGTHREAD_URL"):
             token = os.getenv("LONGTHREAD_TOKEN")
             headers = {"Authorization": f"Bearer {token}"} if token else {}
             timeout = httpx.Timeout(limits.THREAD_WAIT_SECONDS, connect=5)
             async with httpx.AsyncClient(base_url=url, headers=headers, timeout=timeout) as client:
-                yield Remote(client)
+                yield Remote(client, graph)
         else:
             async with open_database() as saver:
-                yield Local(saver)
+                yield Local(saver, graph)
     except (ValidationError, RemoteException, httpx.HTTPError, httpx.InvalidURL) as error:
         raise translate(error) from None

@@ -14,10 +14,10 @@ from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from longthread.cli import output
-from longthread.cli.backend import Backend, translate
+from longthread.cli.backend import Backend, Opened, translate
 from longthread.cli.turn import Turn, Writer
 from longthread.errors import InputError, LongthreadError, NotFoundError
-from longthread.memory.summary.items import pin
+from longthread.runtime.graphs import is_review
 
 
 def _keys() -> KeyBindings:
@@ -28,8 +28,8 @@ def _keys() -> KeyBindings:
 
 
 class Chat:
-    def __init__(self, backend: Backend, thread_id: str) -> None:
-        self.backend, self.thread_id = backend, thread_id
+    def __init__(self, backend: Backend, thread: Opened) -> None:
+        self.backend, self.thread = backend, thread
         self.turn: Turn | None = None
         self.history = InMemoryHistory()
         self.commands: dict[str, Callable[[str], Awaitable[None]]] = {
@@ -60,7 +60,7 @@ class Chat:
             return await session.prompt_async([("bold ansicyan", prompt)], **options)
 
     async def loop(self) -> None:
-        output.note(await self.backend.announce())
+        output.note(self.thread.model)
         output.note("/help lists commands. Alt-Enter adds a line. Ctrl-D leaves.")
         await self._load_history()
         completer = WordCompleter([*self.commands, "/quit"], sentence=True)
@@ -118,13 +118,13 @@ class Chat:
 
     async def _start(self, given: Any) -> Turn:
         await self._settle()
-        self.turn = Turn(self.backend, self.thread_id, given)
+        self.turn = Turn(self.thread, given)
         return self.turn
 
     async def _load_history(self) -> None:
         """Input history comes from the thread, so that deleting it leaves no copy behind."""
         try:
-            entries = (await self.backend.report(self.thread_id, "transcript"))["messages"]
+            entries = (await self.backend.report(self.thread.id, "transcript"))["messages"]
         except NotFoundError:
             entries = []
         said = [output.safe(entry["text"]) for entry in entries if entry["role"] == "user"]
@@ -134,13 +134,12 @@ class Chat:
 
     async def _memory(self) -> Any:
         try:
-            return await self.backend.report(self.thread_id, "memory")
+            return await self.backend.report(self.thread.id, "memory")
         except NotFoundError:
             raise InputError("This thread is empty. Send a message first.") from None
 
-    async def _save(self, summary: str) -> None:
-        config = self.backend.config(self.thread_id)
-        await self.backend.graph.aupdate_state(config, {"summary": summary}, as_node="commit")
+    async def _save(self, **change: str) -> None:
+        await self.backend.edit(self.thread.id, **change)
         output.note("Saved.")
 
     async def _edited(self, text: str) -> str:
@@ -157,14 +156,16 @@ class Chat:
     async def edit(self, _: str) -> None:
         """edit the summary"""
         await self._settle()
-        await self._save(await self._edited((await self._memory())["summary"]))
+        before = (await self._memory())["summary"]
+        await self._save(summary=await self._edited(before), replaces=before)
 
     async def pin(self, text: str) -> None:
         """TEXT: keep this in every prompt"""
         if not text:
             raise InputError("Say what to pin: /pin TEXT")
         await self._settle()
-        await self._save(pin((await self._memory())["summary"], text))
+        await self._memory()
+        await self._save(pin=text)
 
     async def summarize(self, _: str) -> None:
         """summarize now"""
@@ -188,8 +189,10 @@ class Chat:
         """[approve|edit|reject]: answer a review"""
         if self.turn:
             await self.turn.finish()
-        state = await self.backend.graph.aget_state(self.backend.config(self.thread_id))
-        pauses = [pause for task in state.tasks for pause in task.interrupts]
+        state = await self.thread.graph.aget_state(self.thread.config)
+        pauses = [
+            pause for task in state.tasks for pause in task.interrupts if is_review(pause.value)
+        ]
         if not pauses:
             raise InputError("No summary is waiting for review.")
         [action] = pauses[0].value["action_requests"]
@@ -209,8 +212,8 @@ class Chat:
     async def switch(self, thread: str) -> None:
         """[ID or NAME]: switch thread, or start a new one"""
         await self._settle()
-        self.thread_id = await self.backend.choose(thread, False)
-        output.note(f"Thread {self.thread_id}")
+        self.thread = await self.backend.open(await self.backend.choose(thread, False))
+        output.note(f"Thread {self.thread.id}")
         await self._load_history()
 
     async def help(self, _: str) -> None:

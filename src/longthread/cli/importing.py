@@ -32,6 +32,7 @@ async def import_messages(backend: Backend, thread_id: str, messages: list[BaseM
     with suppress(NotFoundError):
         await backend.report(thread_id, "memory")
         raise InputError("That thread already exists. An import starts a new one.")
+    thread = await backend.open(thread_id)
     console, failure = Console(stderr=True), ""
     try:
         with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -40,7 +41,7 @@ async def import_messages(backend: Backend, thread_id: str, messages: list[BaseM
                 # Once the summary model has failed, the next reply is soon enough to try it again.
                 context = {"review_summaries": False, **({"triggers": []} if failure else {})}
                 given = {"messages": part, "import_only": True}
-                turn = Turn(backend, thread_id, given, context=context)
+                turn = Turn(thread, given, context=context if thread.takes_settings else None)
                 turn.quiet = True
                 await turn.finish()
                 failure = failure or turn.summary_error

@@ -20,6 +20,9 @@ if TYPE_CHECKING:
 url_option = click.option(
     "--url", envvar="LONGTHREAD_URL", help="Use this server, and not the local data folder."
 )
+graph_option = click.option(
+    "--graph", metavar="NAME", help="A graph in ./langgraph.json or on the server, or file.py:name."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 thread_argument = click.argument("thread", required=False)
 
@@ -35,13 +38,14 @@ def connected(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
     """Run an async command with a backend, and report a known error in one line."""
 
     @wraps(command)
-    def run(url: str | None, **options: Any) -> None:
+    def run(url: str | None, graph: str | None, **options: Any) -> None:
         import asyncio
 
         from longthread.cli.backend import connect
 
         async def work() -> None:
-            async with connect(url or click.get_current_context().obj) as backend:
+            above = click.get_current_context().obj
+            async with connect(url or above["url"], graph or above["graph"]) as backend:
                 await command(backend, **options)
 
         try:
@@ -52,15 +56,16 @@ def connected(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
         except KeyboardInterrupt:
             sys.exit(130)
 
-    return url_option(run)
+    return url_option(graph_option(run))
 
 
 @click.group(invoke_without_command=True)
 @click.version_option(package_name="longthread")
 @url_option
+@graph_option
 @thread_options
 @click.pass_context
-def main(context: click.Context, /, url: str | None, **options: Any) -> None:
+def main(context: click.Context, /, **options: Any) -> None:
     """A chatbot for conversations longer than any context window.
 
     With no command, opens a chat. Where THREAD is left out, the last thread is used.
@@ -73,9 +78,9 @@ def main(context: click.Context, /, url: str | None, **options: Any) -> None:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    context.obj = url
+    context.obj = options
     if context.invoked_subcommand is None:
-        context.invoke(chat, url=url, **options)
+        context.invoke(chat, **options)
 
 
 @main.command(hidden=True)
@@ -84,7 +89,7 @@ def main(context: click.Context, /, url: str | None, **options: Any) -> None:
 async def chat(backend: "Backend", thread: str | None, last: bool) -> None:
     from longthread.cli.chat import Chat
 
-    await Chat(backend, await backend.choose(thread, last)).loop()
+    await Chat(backend, await backend.open(await backend.choose(thread, last))).loop()
 
 
 @main.command()
@@ -104,8 +109,9 @@ async def ask(
             raise InputError('Give a question: longthread ask "…"')
         question = sys.stdin.read(limits.MESSAGE_CHARACTERS + 1)
     thread_id = await backend.choose(thread, last)
-    output.note(await backend.announce())
-    turn = Turn(backend, thread_id, {"messages": [{"role": "user", "content": question}]})
+    opened = await backend.open(thread_id)
+    output.note(opened.model)
+    turn = Turn(opened, {"messages": [{"role": "user", "content": question}]})
     with Writer(silent=as_json) as writer:
         reply = await turn.reply(writer.write)
     if as_json:
@@ -199,7 +205,6 @@ async def export(backend: "Backend", thread: str | None, as_json: bool) -> None:
 async def delete(backend: "Backend", thread: str) -> None:
     """Delete a thread, with its checkpoints and chapters."""
     thread_id = await backend.choose(thread, False)
-    await backend.report(thread_id, "memory")
     await backend.delete(thread_id)
 
 

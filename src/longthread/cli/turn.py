@@ -12,12 +12,20 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from longthread.cli import output
-from longthread.cli.backend import Backend, translate
+from longthread.cli.backend import Opened, translate
+from longthread.runtime.graphs import is_review
+
+_REPLYING = ("respond", "model")  # the graph's node, and an agent's
+
+
+def _field(message: Any, name: str) -> Any:
+    """A server sends a message as a dictionary."""
+    return message.get(name) if isinstance(message, dict) else getattr(message, name, None)
 
 
 def _text(message: Any) -> str:
-    """A server sends a message as a dictionary."""
-    return str((AIMessage(message["content"]) if isinstance(message, dict) else message).text)
+    replies = _field(message, "type") in ("ai", "AIMessageChunk")
+    return str(AIMessage(_field(message, "content")).text) if replies else ""
 
 
 class Writer:
@@ -56,18 +64,19 @@ class Writer:
 
 
 class Turn:
-    def __init__(self, backend: Backend, thread_id: str, given: Any, **options: Any) -> None:
+    def __init__(self, thread: Opened, given: Any, **options: Any) -> None:
         self._tokens: asyncio.Queue[str | None] = asyncio.Queue()
         self._reply: str | None = None
         self._replied = False
+        self._last = ""  # the text that the state ends with, if that is a reply
         self.quiet = False
         self.summary_error = ""
-        events = backend.graph.astream(
+        events = thread.graph.astream(
             given,
-            backend.config(thread_id),
+            thread.config,
             stream_mode=["messages", "updates", "values"],
             version="v2",
-            **backend.run_options,
+            **thread.run_options,
             **options,
         )
         self._task = asyncio.create_task(self._follow(events))
@@ -77,11 +86,13 @@ class Turn:
             async with aclosing(events):
                 async for event in events:
                     mode, data = event["type"], event["data"]
-                    if mode == "messages" and data[1].get("langgraph_node") == "respond":
+                    if mode == "messages" and data[1].get("langgraph_node") in _REPLYING:
                         self._tokens.put_nowait(_text(data[0]))
                     elif mode == "updates":
                         self._on_update(data)
-                    elif mode == "values" and self._reply is not None and not self._replied:
+                    elif mode == "values" and self._reply is None:
+                        self._last = "".join(map(_text, data.get("messages", [])[-1:]))
+                    elif mode == "values" and not self._replied:
                         self._replied = True  # and stored
                         self._tokens.put_nowait(None)
                         await asyncio.sleep(0)
@@ -92,9 +103,13 @@ class Turn:
 
     def _on_update(self, data: dict[str, Any]) -> None:
         said = ""
+        updates = (u for us in data.values() for u in (us if isinstance(us, list) else [us]))
+        errors = (update.get("summary_error") for update in updates if isinstance(update, dict))
         if "respond" in data:
-            self._reply = "".join(map(_text, data["respond"].get("messages", [])))
-        elif error := (data.get("summarize") or {}).get("summary_error"):
+            messages = data["respond"].get("messages", [])
+            if not any(_field(message, "tool_calls") for message in messages):
+                self._reply = "".join(map(_text, messages))
+        elif error := next(filter(None, errors), None):
             self.summary_error = error
             said = f"The summary failed, and nothing is lost: {error}"
         elif "commit" in data:
@@ -102,16 +117,23 @@ class Turn:
             said = f"Folded {count} messages into the summary." if count else "Nothing was folded."
         elif "__interrupt__" in data:
             said = "A summary is waiting for review: type /review in the chat."
+            if not all(is_review(_field(pause, "value")) for pause in data["__interrupt__"]):
+                said = "The graph is waiting for an answer. Give it in Studio or through the SDK."
         if said and not self.quiet:
             output.note(said)
 
     async def reply(self, write: Callable[[str], None]) -> str:
         """Returns when the reply is stored. A summary may still be under way."""
+        streamed = False
         while (token := await self._tokens.get()) is not None:
+            streamed = streamed or bool(token)
             write(token)
-        if not self._replied:
+        if not self._replied:  # another graph's steps after its reply may not be cut short
             await self._task
-        return self._reply or ""
+        reply = self._reply or self._last
+        if not streamed:
+            write(reply)
+        return reply
 
     @property
     def running(self) -> bool:

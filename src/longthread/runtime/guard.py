@@ -12,7 +12,7 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from longthread.archive.chapters import Archive
-from longthread.context import settings_in
+from longthread.context import Context, settings_in
 from longthread.errors import InputError
 from longthread.memory.repeats import by_id, prints_of
 from longthread.runtime import history
@@ -50,7 +50,7 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
             context = get_runtime().context  # a parent graph's, which may be of any type
             context = context if isinstance(context, schema) else settings_in(context, schema)
         elif context is None and "__pregel_runtime" not in self._configurable(config):
-            context = {}
+            context = {} if issubclass(schema or object, Context) else None
         # So that a reply in a `values` event is already on disk.
         if self.checkpointer and options.get("durability") in (None, "async"):
             options = {**options, "durability": "sync"}
@@ -111,8 +111,11 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
             return await super().abulk_update_state(config, supersteps)
 
 
+def guarded(compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Guarded:
+    compiled.__class__ = Guarded  # StateGraph has no hook for the class that it compiles to
+    return cast(Guarded, compiled)
+
+
 class GuardedGraph(StateGraph[Any, Any, Any, Any]):
     def compile(self, *args: Any, **kwargs: Any) -> Guarded:
-        compiled = super().compile(*args, **kwargs)
-        compiled.__class__ = Guarded  # StateGraph has no hook for the class that it compiles to
-        return cast(Guarded, compiled)
+        return guarded(super().compile(*args, **kwargs))

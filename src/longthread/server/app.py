@@ -1,68 +1,20 @@
 """The app that `http.app` names. The server adds its own routes to it."""
 
-import asyncio
-import logging
-import os
-import threading
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from pathlib import Path
-
 from fastapi import FastAPI
+from starlette.types import ASGIApp
 
-from longthread.archive.chapters import EVERYTHING
-from longthread.context import Context
-from longthread.errors import LongthreadError
-from longthread.models import chat
-from longthread.models.embeddings import embedder
-from longthread.runtime.environment import is_dev_server
-from longthread.runtime.pool import in_thread
-from longthread.server import routes, tokens
 from longthread.server.gate import Gate
-from longthread.server.records import Records
+from longthread.server.routes import router
+from longthread.server.startup import lifespan
 
-log = logging.getLogger("longthread")
-
-
-def _warm_up(context: Context) -> None:
-    """Any download happens now, for the operator to see, and not on a caller's first message."""
-    try:
-        embedder()
-        chat.load(context.model)
-        chat.load(context.summary_model)
-    except LongthreadError as error:
-        log.error("%s", error)
-    else:
-        log.info("The model is ready.")
+__all__ = ["Gate", "app", "router"]
 
 
-def _protect_server_files() -> None:
-    """The dev server keeps run inputs here."""
-    folder = Path(".langgraph_api")
-    folder.mkdir(exist_ok=True)
-    folder.chmod(0o700)
+class _Gated(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        """Outside all else, in whatever order a server adds its own middleware."""
+        return Gate(super().build_middleware_stack())
 
 
-@asynccontextmanager
-async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-    tokens.check_settings()
-    context = Context()
-    log.info("%s", chat.announce(context))
-    threading.Thread(target=_warm_up, args=[context], daemon=True).start()
-    if not is_dev_server():
-        yield
-        return
-    await in_thread(_protect_server_files)
-    records = Records()
-    await records.catch_up(EVERYTHING)
-    following = asyncio.create_task(records.follow())
-    log.info("Chat page: %s/chat", os.getenv("LANGGRAPH_API_URL"))
-    try:
-        yield
-    finally:
-        following.cancel()
-
-
-app = FastAPI(title="Longthread", lifespan=lifespan, docs_url=None, redoc_url=None)
-app.router.routes += routes.router.routes
-app.add_middleware(Gate)
+app = _Gated(title="Longthread", lifespan=lifespan, docs_url=None, redoc_url=None)
+app.router.routes += router.routes

@@ -7,9 +7,9 @@ from starlette.exceptions import HTTPException
 
 from longthread.archive import threads
 from longthread.archive.chapters import Archive, digest
+from longthread.hosting.host import current
 from longthread.runtime.environment import auth_is_on
 from longthread.runtime.pool import in_thread
-from longthread.server import host
 from longthread.server.tokens import identify
 
 auth = Auth()
@@ -37,7 +37,7 @@ async def own_things_only(ctx: Auth.types.AuthContext, value: Any) -> Any:
     owner = {"owner": ctx.user.identity}
     if ctx.action in ("create", "create_run") and value.get("thread_id"):
         # A thread can be in storage before the server has a record of it to check.
-        archive = Archive(await host.store(), str(value["thread_id"]))
+        archive = Archive(await current().store(), str(value["thread_id"]))
         about = await in_thread(threads.describe, archive)
         if about and about["owner"] != ctx.user.identity:
             raise Auth.exceptions.HTTPException(404, "There is no such thread.")

@@ -11,13 +11,21 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from longthread.archive import threads
 from longthread.archive.chapters import Archive
+from longthread.hosting.host import current
 from longthread.runtime import limits
 from longthread.runtime.environment import auth_is_on, is_dev_server, is_loopback
 from longthread.runtime.pool import in_thread
-from longthread.server import host
 
 _THREAD = re.compile(r"/threads/([^/]+)(/copy)?")
 _TOO_LARGE = f"A request may hold at most {limits.RUN_BYTES:,} bytes. Send it in parts."
+
+
+def _has_auth() -> bool:
+    """Longthread's auth lets everyone in until it is given tokens. Any other is taken as on."""
+    if not is_dev_server():
+        return True
+    path = json.loads(os.getenv("LANGGRAPH_AUTH") or "{}").get("path", "")
+    return auth_is_on() if re.search(r"longthread\Wserver\Wauth", path) else bool(path)
 
 
 def _refusal(scope: Scope) -> tuple[int, str] | None:
@@ -25,11 +33,11 @@ def _refusal(scope: Scope) -> tuple[int, str] | None:
     length = headers.get("content-length", "")
     if length.isdigit() and int(length) > limits.RUN_BYTES:
         return 413, _TOO_LARGE
-    if auth_is_on():
+    if _has_auth():
         # The dev server's routes that wipe or deploy it know nothing of owners.
         blocked = re.match(r"/(?:internal|deploy)\b", scope["path"])
         return (403, "This route is off while auth is on.") if blocked else None
-    if not is_dev_server() or scope.get("root_path", "").startswith("/noauth"):
+    if scope.get("root_path", "").startswith("/noauth"):
         return None
     # With no auth, CORS is not enough: any page can still send a request, or rebind its own name.
     name, origin = urlsplit(f"//{headers.get('host', '')}").hostname or "", headers.get("origin")
@@ -40,6 +48,7 @@ def _refusal(scope: Scope) -> tuple[int, str] | None:
             "Without auth, this server answers only at its own address. Set LONGTHREAD_API_KEYS.",
         )
     allowed = json.loads(os.getenv("LANGGRAPH_HTTP", "{}")).get("cors", {}).get("allow_origins", [])
+    allowed += ["https://smith.langchain.com", "https://eu.smith.langchain.com"]
     if origin and origin not in allowed and origin.partition("://")[2] != headers["host"]:
         return 403, "This origin is not in http.cors.allow_origins in langgraph.json."
     return None
@@ -47,7 +56,7 @@ def _refusal(scope: Scope) -> tuple[int, str] | None:
 
 async def _follow(thread_id: str, copy: bytes | None) -> None:
     """A server deletes and copies checkpoints. The archive has to go with them."""
-    archive = Archive(await host.store(), thread_id)
+    archive = Archive(await current().store(), thread_id)
     if copy is None:
         await in_thread(threads.erase, archive)
     else:

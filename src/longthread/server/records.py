@@ -14,8 +14,9 @@ from langgraph_sdk import get_client
 from langgraph_sdk.errors import NotFoundError
 
 from longthread.archive import threads
+from longthread.hosting import graphs
+from longthread.hosting.host import current
 from longthread.runtime.pool import in_thread
-from longthread.server import host
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ class Records:
         self._seen: set[tuple[str, str]] = set()
 
     async def catch_up(self, most: int) -> None:
-        store, client = await host.store(), get_client(api_key=None)
+        store, client = await current().store(), get_client(api_key=None)
         for thread in await in_thread(threads.listed, store, None, most):
             if (key := (thread["thread_id"], "")) not in self._seen:
                 self._seen.add(key)
@@ -37,7 +38,7 @@ class Records:
                     await client.threads.create(
                         thread_id=key[0],
                         if_exists="do_nothing",
-                        graph_id="chatbot",
+                        graph_id=await graphs.of_thread(current(), key[0]),
                         metadata={"owner": thread["owner"]},
                     )
         for key in (await in_thread(threads.deleted, store, most)).items():

@@ -1,5 +1,7 @@
 """Longthread's own routes: the page, and `Record` over HTTP."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from importlib.resources import files
 from typing import Annotated, Any, Literal
@@ -11,17 +13,16 @@ from markdown_it import MarkdownIt
 from starlette.exceptions import HTTPException
 
 from longthread.archive import threads
-from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
-from longthread.memory.summary.items import pin
-from longthread.models.chat import announce
+from longthread.hosting.graphs import for_new_threads
+from longthread.hosting.host import current
 from longthread.reports.record import Record
-from longthread.runtime import limits
+from longthread.runtime import graphs, limits
 from longthread.runtime.pool import in_thread
-from longthread.server import host
-from longthread.server.tokens import identify
+from longthread.server import caller
+from longthread.server.startup import lifespan
 
-router = APIRouter()
+router = APIRouter(lifespan=lifespan)
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -52,31 +53,55 @@ async def asset(name: str) -> Response:
 
 @router.get("/longthread/threads")
 async def list_threads(
-    request: Request, limit: Limit = 100, offset: Annotated[int, Query(ge=0)] = 0
+    request: Request,
+    limit: Limit = 100,
+    offset: Annotated[int, Query(ge=0)] = 0,
+    graph: str | None = None,
 ) -> Any:
-    """The caller's threads, most recently used first."""
-    user = await identify(request.headers)
+    """The caller's threads, most recently used first, and the graph and model of a new one."""
+    host, user = current(), await caller.identity(request)
     owner = None if user == threads.NOBODY else user
     found = await in_thread(threads.listed, await host.store(), owner, limit, offset)
-    return {"user": user, "model": announce(Context()), "threads": found}
+    if (graph := graph or await for_new_threads(host)) not in host.graph_ids():
+        raise HTTPException(422, f"This server's graphs are {', '.join(host.graph_ids())}.")
+    async with host.graph(graph) as loaded:
+        model = await in_thread(graphs.announce, loaded, graph)
+    return {"user": user, "graph": graph, "model": model, "threads": found}
 
 
-async def _state(request: Request, thread_id: UUID) -> Any:
-    await identify(request.headers)
-    return await host.as_caller(request, "GET", f"/threads/{thread_id}/state")
+@asynccontextmanager
+async def _opened(request: Request, thread_id: UUID) -> AsyncIterator[tuple[Any, Any]]:
+    """The thread's own graph and its state, if the server lets the caller read it."""
+    host, path = current(), f"/threads/{thread_id}"
+    record = await caller.ask(request, "GET", path)
+    own = record["metadata"].get("graph_id")  # none before its first run
+    if (name := own or await for_new_threads(host)) not in host.graph_ids():
+        raise HTTPException(409, f"This thread's graph ({name}) is not on this server.")
+    state = await caller.ask(request, "GET", f"{path}/state")
+    pauses = [pause["value"] for task in state["tasks"] for pause in task["interrupts"]]
+    async with host.graph(name) as graph:
+        try:
+            yield graph, {"graph": own, "values": state["values"] or {}, "pauses": pauses}
+        except InputError as error:
+            status = 404 if isinstance(error, NotFoundError) else 422
+            raise HTTPException(status, str(error)) from None
 
 
 async def _report(request: Request, thread_id: UUID, kind: str, **options: Any) -> Any:
-    state = await _state(request, thread_id)
-    try:
-        record = await in_thread(Record, state["values"] or {}, await host.store(), str(thread_id))
+    async with _opened(request, thread_id) as (graph, state):
+        record = await in_thread(Record, state["values"], graph.store, str(thread_id), graph)
         report = await in_thread(partial(record.report, kind, remote=True, **options))
-    except InputError as error:
-        raise HTTPException(404 if isinstance(error, NotFoundError) else 422, str(error)) from None
     if kind == "memory":
-        pauses = [pause for task in state["tasks"] for pause in task["interrupts"]]
-        report["review"] = pauses[0]["value"]["action_requests"][0] if pauses else None
+        reviews = [p["action_requests"][0] for p in state["pauses"] if graphs.is_review(p)]
+        report |= {"graph": state["graph"], "review": next(iter(reviews), None)}
     return report
+
+
+async def _edit(request: Request, thread_id: UUID, **change: str | None) -> Any:
+    async with _opened(request, thread_id) as (graph, state):
+        edit = await in_thread(graphs.summary_edit, graph, state["values"], state["pauses"], change)
+    await caller.ask(request, "POST", f"/threads/{thread_id}/state", edit)
+    return edit["values"]
 
 
 @router.get("/longthread/threads/{thread_id}/memory")
@@ -140,8 +165,15 @@ async def pin_item(
     request: Request, thread_id: UUID, text: Annotated[str, Body(embed=True, pattern=r"\S")]
 ) -> Any:
     """Pin new text, or an item of the summary."""
-    values = (await _state(request, thread_id))["values"] or {}
-    edited = {"summary": pin(values.get("summary") or "", text)}
-    update = {"values": edited, "as_node": "commit"}
-    await host.as_caller(request, "POST", f"/threads/{thread_id}/state", update)
-    return edited
+    return await _edit(request, thread_id, pin=text)
+
+
+@router.post("/longthread/threads/{thread_id}/summary")
+async def save_summary(
+    request: Request,
+    thread_id: UUID,
+    summary: Annotated[str, Body()],
+    replaces: Annotated[str | None, Body()] = None,
+) -> Any:
+    """Save an edited summary. With `replaces`, only if that is still the summary."""
+    return await _edit(request, thread_id, summary=summary, replaces=replaces)

@@ -35,7 +35,7 @@ export const cancel = (thread, id) => request(`/threads/${thread}/runs/${id}/can
 /** Starts a run, and yields its events as [name, data]. It overtakes any summary under way. */
 export async function* run(thread, body, signal) {
   const options = {
-    assistant_id: "chatbot",
+    durability: "sync",
     stream_mode: ["messages-tuple", "updates", "values"],
     multitask_strategy: "interrupt",
     on_disconnect: "continue",

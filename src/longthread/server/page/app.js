@@ -6,11 +6,13 @@ import * as panel from "./panel.js";
 import * as transcript from "./transcript.js";
 
 let thread = null;
+let graph = null; // for a new thread
 let memory = {};
 let audit = [];
 let threads = [];
 let active = null; // the run being followed
 let unsent = null; // a message whose reply failed: sent again, it keeps its id
+let opening = null;
 let version = 0; // a slow answer must not draw over a newer one
 
 function showView(view) {
@@ -45,6 +47,7 @@ const pin = guarded(async (text) => {
 async function listThreads(offset = 0) {
   const found = await api.call(`/longthread/threads?offset=${offset}`);
   threads = [...threads.slice(0, offset), ...found.threads];
+  graph = found.graph;
   $("model").textContent = found.model;
   $("more-threads").hidden = found.threads.length < 100;
   const rows = threads.map(({ thread_id: id, title }) => {
@@ -111,7 +114,7 @@ async function follow(body, onEvent = () => {}) {
   await settle();
   active = run;
   try {
-    for await (const [name, data] of api.run(thread, body, run.abort.signal)) {
+    for await (const [name, data] of api.run(thread, { assistant_id: memory.graph ?? graph, ...body }, run.abort.signal)) {
       if (name === "metadata") start((run.id = data.run_id));
       if (active === run) await onEvent(name, data);
     }
@@ -129,12 +132,14 @@ async function follow(body, onEvent = () => {}) {
 }
 
 async function send() {
+  await opening; // which tells the thread's graph
   const text = $("draft").value;
   if (!text.trim() || $("send").hidden) return;
   const id = unsent?.text === text ? unsent.id : crypto.getRandomValues(new Uint32Array(4)).join("-");
   const reply = transcript.bubble({ role: "assistant", text: "" });
   const question = transcript.bubble({ role: "user", text });
   let replied = false;
+  let answered = false;
   let stored = false;
   unsent = { text, id };
   version++;
@@ -150,12 +155,13 @@ async function send() {
       history.replaceState(null, "", `/chat?thread=${thread}`);
     }
     const finished = await follow({ input: { messages: [{ role: "user", content: text, id }] } }, async (name, data) => {
-      if (name === "messages" && data[1].langgraph_node === "respond") {
+      if (name === "messages" && ["respond", "model"].includes(data[1].langgraph_node)) {
         const { content } = data[0];
         reply.lastChild.append(typeof content === "string" ? content : content.map((block) => block.text ?? "").join(""));
         transcript.scrollToEnd();
       }
-      replied ||= name === "updates" && "respond" in data;
+      if (name === "values") answered = data.messages?.at(-1)?.type === "ai";
+      replied ||= name === "updates" && "respond" in data && !data.respond.messages?.at(-1)?.tool_calls?.length;
       if (name === "values" && replied && !stored) {
         stored = true;
         unsent = null;
@@ -164,7 +170,13 @@ async function send() {
         await refresh();
       }
     });
-    if (finished && memory.trigger) await refresh();
+    const late = finished && answered && !stored; // any other graph is followed to its end
+    if (late) {
+      stored = true;
+      unsent = null;
+      setReplying(false);
+    }
+    if (late || (finished && memory.trigger)) await refresh();
     if (finished && !stored) throw new Error("The reply did not arrive. Send the message again.");
   } finally {
     if (!stored) {
@@ -190,7 +202,13 @@ function setEditing(editing) {
   (editing ? $("summary-text") : $("edit")).focus();
 }
 
-async function open() {
+function open() {
+  const loading = load();
+  opening = loading.catch(() => {});
+  return loading;
+}
+
+async function load() {
   active = null; // the run carries on without this page
   $("status").textContent = "";
   $("editor").hidden = !($("summary").hidden = false);
@@ -238,7 +256,7 @@ const handlers = {
     const now = await api.report(thread, "memory");
     const stale = now.summary !== $("summary-text").defaultValue;
     if (stale && !confirm("The summary changed while you were editing. Replace it with yours?")) return;
-    await api.call(`/threads/${thread}/state`, { values: { summary: $("summary-text").value }, as_node: "commit" });
+    await api.call(`/longthread/threads/${thread}/summary`, { summary: $("summary-text").value, replaces: now.summary });
     setEditing(false);
     await refresh();
   },

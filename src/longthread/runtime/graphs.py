@@ -1,0 +1,82 @@
+"""Which graph a thread belongs to, and what the page and the terminal need to know of any graph."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from langgraph.checkpoint.base import CheckpointTuple
+
+from longthread.archive import threads
+from longthread.archive.chapters import Archive
+from longthread.context import Context
+from longthread.errors import InputError
+from longthread.memory.summary.items import pin
+from longthread.models import chat
+from longthread.reports.agents import agent_context
+from longthread.runtime.intake import check_update
+from longthread.runtime.pool import in_thread
+
+CHATBOT = "chatbot"
+REVIEW = "review_summary"
+
+
+async def latest(saver: Any, thread_id: str) -> CheckpointTuple | None:
+    config = {"configurable": {"thread_id": thread_id, "checkpoint_ns": ""}}
+    found: CheckpointTuple | None = await saver.aget_tuple(config)
+    return found
+
+
+async def recorded_name(archive: Archive, checkpoint: CheckpointTuple | None) -> str:
+    """The id that the thread's graph had on a server. A run in process may have left none."""
+    about = await in_thread(threads.describe, archive) or {}
+    return str(about.get("graph") or (checkpoint and checkpoint.metadata.get("graph_id")) or "")
+
+
+def could_have_written(graph: Any, checkpoint: CheckpointTuple | None, *, named: bool) -> bool:
+    """A graph that is `named` as the thread's may have lost some of its nodes since."""
+    seen = checkpoint.checkpoint["versions_seen"] if checkpoint else {}
+    known = [node in graph.nodes for node in seen if not node.startswith("__")]
+    return all(known) or (named and any(known))
+
+
+def own_context(graph: Any) -> Context | None:
+    """The default settings of the `create_graph` graph that this is or holds, if there is one."""
+    if "respond" in graph.nodes and issubclass(graph.context_schema or object, Context):
+        context: Context = graph.context_schema()
+        return context
+    return next(filter(None, (own_context(inner) for _, inner in graph.get_subgraphs())), None)
+
+
+def announce(graph: Any, name: str) -> str:
+    context = own_context(graph) or agent_context(graph)
+    return chat.announce(context) if context else f"Graph: {name}"
+
+
+def _last_node(graph: Any) -> str:
+    """An edit that is made as this node starts nothing."""
+    for name, node in graph.nodes.items():
+        hook = getattr(getattr(node.bound, "func", None), "__self__", None)
+        schema = getattr(hook, "state_schema", None)
+        ours = name.endswith(".after_agent") and "chapter" in getattr(schema, "__annotations__", ())
+        if ours or (name == "commit" and "chapter" in graph.channels):
+            return str(name)
+    raise InputError("This thread's memory is in a subgraph, where it cannot be edited.")
+
+
+def is_review(pause: Any) -> bool:
+    actions = pause.get("action_requests") if isinstance(pause, Mapping) else None
+    return bool(actions and actions[0].get("name") == REVIEW)
+
+
+def summary_edit(
+    graph: Any, values: Mapping[str, Any], pauses: list[Any], change: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Arguments for `update_state`, to `pin` text or to save a `summary` that `replaces` one."""
+    node, before = _last_node(graph), values.get("summary") or ""
+    if not all(map(is_review, pauses)):
+        raise InputError("This thread is waiting for an answer, which an edit would cancel.")
+    if change.get("replaces") not in (None, before):
+        raise InputError("The summary changed while you were editing. Edit it again.")
+    check_update({"summary": change.get("pin") or change["summary"]})
+    edited = {"summary": pin(before, change["pin"]) if "pin" in change else change["summary"]}
+    check_update(edited)
+    return {"values": edited, "as_node": node}
