@@ -23,10 +23,11 @@ from typing_extensions import TypedDict
 
 from longthread.context import Context, about_the_user, settings_in
 from longthread.errors import InputError
+from longthread.models.replying import agent_reply
 from longthread.nodes import routes
 from longthread.nodes.commit import commit
 from longthread.nodes.recall import Request, begin
-from longthread.nodes.respond import Prompt, find_trigger, note_reply
+from longthread.nodes.respond import Prompt, find_trigger, look_ahead, note_reply
 from longthread.nodes.review import review
 from longthread.nodes.summarize import summarize
 from longthread.nodes.verify import verify
@@ -36,6 +37,7 @@ from longthread.runtime.run import Run, Update, archive_of, check_caller, is_rem
 from longthread.state import NESTED, ChatState, MemoryState, memory_in
 
 _FLAGS = ("summarize_now", "import_only")
+_DRAFTED = ("draft", "summary_error", "failed", "quiet_until")
 _fields = {
     **get_type_hints(AgentState, include_extras=True),
     # An agent hands its state to a subagent, whose memory must be its own.
@@ -132,7 +134,7 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             memory = history.after(memory, review(memory, own))
         return _stored(commit(memory, own), state, run)
 
-    def _prepare(self, request: ModelRequest[Any]) -> tuple[Any, Runnable[Any, Any]]:
+    def _prepare(self, request: ModelRequest[Any], handler: Any) -> Runnable[Any, Any]:
         """The request within the budget, if there is one to make, and what follows its answer."""
         given = cast(Any, request.state).get("run_input", {})
         state = cast(ChatState, {**memory_in(request.state), **given})
@@ -143,6 +145,7 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             system = request.system_message or SystemMessage("")
             with run.counting():
                 prompt = Prompt.of(Request(shown, run, _schemas(request), system))
+        foreseen = look_ahead(state, run) if prompt else ""
 
         def conclude(response: ModelResponse[Any]) -> Runnable[Any, Any]:
             update: Update = {"turn_count": state.get("turn_count", 0)}
@@ -151,30 +154,29 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
                 update |= note_reply(state, run, prompt, reply)
                 calls = getattr(reply, "tool_calls", None)
                 update["turn_count"] += response.structured_response is not None or not calls
+            answered = update["turn_count"] > state.get("turn_count", 0)
             after = history.after(state, {**update, "messages": response.result, "draft": None})
-            update["trigger"] = after["trigger"] = find_trigger(after, run)
+            update["trigger"] = after["trigger"] = find_trigger(after, run) or foreseen * answered
 
             def finish(drafted: Update) -> ExtendedModelResponse[Any]:
-                own = {key: drafted[key] for key in ("draft", "summary_error") if key in drafted}
+                own = {key: drafted[key] for key in _DRAFTED if key in drafted}
                 stored = _stored(update | own, request.state, run)
                 return ExtendedModelResponse(response, Command(update=stored))
 
             return RunnableLambda(lambda _: after) | drafting.bind(context=run) | finish
 
         if not prompt:
-            return None, RunnableLambda(conclude)
-        system, *rest = cast(Any, prompt.messages)
-        return request.override(system_message=system, messages=rest), RunnableLambda(conclude)
+            return RunnableLambda(lambda _: ModelResponse([])) | conclude
+        thread, quote = run.archive.thread_id, not run.remote
+        return agent_reply(request, handler, prompt.parts, thread, quote=quote) | conclude
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        fitted, conclude = self._prepare(request)
-        return conclude.invoke(handler(fitted) if fitted else ModelResponse([]))
+        return self._prepare(request, handler).invoke(None)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        fitted, conclude = await in_thread(self._prepare, request)
-        return await conclude.ainvoke(await handler(fitted) if fitted else ModelResponse([]))
+        return await (await in_thread(self._prepare, request, handler)).ainvoke(None)
 
     async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
         return await in_thread(self.before_agent, state, runtime)
