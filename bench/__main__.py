@@ -4,12 +4,12 @@ import argparse
 import json
 import re
 from pathlib import Path
-from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
 from bench import (
     answers,
+    cost,
     desk,
     evidence,
     fit,
@@ -17,7 +17,6 @@ from bench import (
     latency,
     load,
     plots,
-    replay,
     scale,
     talk,
     tokens,
@@ -29,7 +28,7 @@ from longthread.models import chat
 
 RESULTS = Path(__file__).parent / "results"
 COMPARED = ["Longthread", "SummarizationMiddleware", "LangMem"]
-QUICK = ["evidence", "replay", "latency", "triggers", "scale", "interfaces", "imports"]
+QUICK = ["evidence", "cost", "latency", "triggers", "scale", "interfaces", "imports"]
 
 
 def _model(name: str) -> BaseChatModel:
@@ -41,7 +40,7 @@ BENCHMARKS = {
     "evidence": lambda o: evidence.measure(o.data),
     "fit": lambda o: fit.measure(o.data),
     "tokens": lambda o: tokens.measure(o.data),
-    "replay": lambda o: replay.measure(o.data),
+    "cost": lambda o: cost.measure(o.data),
     "latency": lambda o: latency.measure(o.data),
     "triggers": lambda o: triggers.measure(o.data),
     "scale": lambda o: scale.measure(o.data, RESULTS / "home"),
@@ -66,7 +65,7 @@ BENCHMARKS = {
 def _brief(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    return {k: _brief(inner) for k, inner in value.items() if k not in ("sizes", "transcript")}
+    return {k: _brief(inner) for k, inner in value.items() if k != "transcript"}
 
 
 def main() -> None:
@@ -96,8 +95,8 @@ def main() -> None:
         result = BENCHMARKS[name](options)
         (RESULTS / f"{name}.json").write_text(json.dumps(result))
         print(name, json.dumps(_brief(result), indent=1), flush=True)
-        if draw := {"evidence": plots.recall, "replay": plots.sizes}.get(name):
-            draw(result, RESULTS / f"{name}.png")
+        if name == "cost":
+            plots.cost(result, RESULTS / "cost.png")
 
 
 if __name__ == "__main__":

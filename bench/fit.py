@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -20,14 +21,17 @@ from longthread.memory.recall.pieces import pieces
 from longthread.memory.recall.query import to_query
 from longthread.memory.text.messages import to_lines
 
-# How much each data set counts, whatever its size. Unrelated questions need no line at all.
+# How much each data set counts, whatever its size. Another chat's questions are taken to need no
+# line, and so are a chat's own turns, which were answered without any being marked.
 SHARES = {
-    "LoCoMo": 2,
+    "LoCoMo": 3,
     "BEAM": 1,
     "BEAM-1M": 0.25,
     "Replies": 0.2,
     "Preferences": 0.2,
     "Unrelated": 1,
+    "LoCoMo turns": 3,
+    "BEAM turns": 0.6,
 }
 _PENALTY = 0.003
 _RIVALS, _SAMPLED = 80, 120  # wrong lines for each question: the best matching, and any others
@@ -45,7 +49,7 @@ class Example:
 
 def _example(case: Case, probe: Probe, index: Index, dice: np.random.Generator) -> Example | None:
     today = date.fromisoformat(index.lines[-1].day)
-    query = to_query(probe.question, [], embed, today)
+    query = to_query(probe.question, [m.text for m in case.messages[: probe.at][-2:]], embed, today)
     if query is None:
         return None
     count, wanted = len(index.lines), np.zeros(len(index.lines))
@@ -78,9 +82,15 @@ def examples(all_cases: Sequence[Case]) -> Iterator[Example]:
         foreign = "BEAM" if case.probes[0].group == "LoCoMo" else "LoCoMo"
         others = [p for other in all_cases for p in other.probes if p.group == foreign]
         unrelated = random.Random(case.chat).sample(others, 10)
-        for probe in [*case.probes, *(Probe("Unrelated", "", p.question, []) for p in unrelated)]:
-            if example := _example(case, probe, index, dice):
-                yield example
+        asked = [(index, probe) for probe in case.probes]
+        asked += [(index, Probe("Unrelated", "", probe.question, [])) for probe in unrelated]
+        if (group := case.probes[0].group) in ("LoCoMo", "BEAM"):
+            most = len(case.messages) * 3 // 4
+            before = Index.of(pieces(to_lines(case.messages[:most], 0)), embed)
+            turns = [(n, m.text) for n, m in enumerate(case.messages) if m.type == "human"]
+            count = 60 if group == "LoCoMo" else 15
+            asked += [(before, Probe(f"{group} turns", "", t, [], n)) for n, t in turns if n >= most][:count]
+        yield from filter(None, (_example(case, probe, within, dice) for within, probe in asked))
 
 
 def _solve(given: Sequence[Example], column: int) -> Any:
@@ -111,8 +121,20 @@ def weights_from(given: Sequence[Example]) -> dict[str, list[float]]:
     return dict(zip(given[0].names, both.tolist(), strict=True))
 
 
+@cache
+def _examples_in(folder: Path) -> list[Example]:
+    return list(examples(list(cases(folder))))
+
+
+@cache
+def held_out(folder: Path, chat: str) -> dict[str, list[float]]:
+    """Weights that are fitted on every chat but this one."""
+    return weights_from([example for example in _examples_in(folder) if example.chat != chat])
+
+
 def measure(folder: Path) -> dict[str, list[float]]:
-    weights = weights_from(list(examples(list(cases(folder)))))
+    weights = weights_from(_examples_in(folder))
     rows = ",\n".join(f"  {json.dumps(name)}: {pair}" for name, pair in weights.items())
     Path(ranking.__file__).with_name("weights.json").write_text(f"{{\n{rows}\n}}\n")
+    ranking.WEIGHTS.update(weights)
     return weights

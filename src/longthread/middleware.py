@@ -13,19 +13,21 @@ from langchain.agents.middleware import (
 )
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import SystemMessage
-from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.messages import RemoveMessage, SystemMessage
+from langchain_core.runnables import Runnable, RunnableBinding, RunnableLambda
 from langgraph.graph import END, START, StateGraph
+from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
 from langgraph.runtime import Runtime
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
-from longthread.context import ABOUT_THE_USER, Context, settings_in
+from longthread.context import Context, about_the_user, settings_in
 from longthread.errors import InputError
+from longthread.models.replying import agent_reply
 from longthread.nodes import routes
 from longthread.nodes.commit import commit
 from longthread.nodes.recall import Request, begin
-from longthread.nodes.respond import Prompt, find_trigger, note_reply
+from longthread.nodes.respond import Prompt, find_trigger, look_ahead, note_reply
 from longthread.nodes.review import review
 from longthread.nodes.summarize import summarize
 from longthread.nodes.verify import verify
@@ -35,6 +37,7 @@ from longthread.runtime.run import Run, Update, archive_of, check_caller, is_rem
 from longthread.state import NESTED, ChatState, MemoryState, memory_in
 
 _FLAGS = ("summarize_now", "import_only")
+_DRAFTED = ("draft", "summary_error", "failed", "quiet_until")
 _fields = {
     **get_type_hints(AgentState, include_extras=True),
     # An agent hands its state to a subagent, whose memory must be its own.
@@ -55,7 +58,11 @@ _drafting.add_conditional_edges("summarize", routes.route_draft)
 _drafting.add_conditional_edges(
     "verify", routes.route_verdict, {"summarize": "summarize", "review": END, "commit": END}
 )
-drafting: Runnable[Any, Update] = _drafting.compile(checkpointer=False, name="summarize")
+# It would inherit durability="sync", and LangGraph fails on that where nothing is saved.
+drafting: Runnable[Any, Update] = RunnableBinding(
+    bound=_drafting.compile(checkpointer=False, name="summarize"),
+    config_factories=[lambda _: {"configurable": {"__pregel_durability": "exit"}}],
+)
 
 
 def _schemas(request: ModelRequest[Any]) -> list[Any]:
@@ -85,27 +92,33 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
         self._settings = settings
         self._settings["max_prompt_tokens"] = self.context().max_prompt_tokens
 
-    def context(self, model: BaseChatModel | None = None, **changed: Any) -> Context:
+    def context(self, model: BaseChatModel | None = None, /, **changed: Any) -> Context:
         # The agent's model is not known until it is called.
         own = {"model": model or "agent:model", "system_prompt": ""}
         return Context(**{**self._settings, **changed, **own})
 
     def _run(self, state: Any, runtime: Runtime[Any], model: BaseChatModel | None = None) -> Run:
         asked = settings_in(runtime.context, Context)
-        if is_remote(runtime) and isinstance(runtime.context, Context):
+        if not isinstance(runtime.context, Context):
+            asked = about_the_user(asked)  # the agent's own fields may share our names by chance
+        elif is_remote(runtime):
             check_caller(runtime.context)
-        elif is_remote(runtime):  # the agent's author has not opened its settings to callers
-            asked = {name: asked[name] for name in asked.keys() & ABOUT_THE_USER}
         return Run.using(self.context(model, **asked), state, runtime).leaving_the_reply()
 
     def before_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
         memory, archive = memory_in(state), archive_of(runtime)
+        # Some agents' reducers give a message no id, and it could then never be dated or trimmed.
+        if unnamed := any(message.id is None for message in state["messages"]):
+            memory["messages"] = add_messages([], [m.model_copy() for m in state["messages"]])
         update = history.rejoin(memory, archive)
         memory, run = {**memory, **update}, self._run({**memory, **update}, runtime)
         # An agent has no step before its state is edited, so this is the first chance to refuse.
         edited = history.edits_folded(state["messages"][:-1], archive, memory.get("chapter", ""))
         flags = {flag: True for flag in _FLAGS if state.get(flag)}
         update |= begin(memory, run) | dict.fromkeys(flags, False)
+        if unnamed:
+            everything = RemoveMessage(id=REMOVE_ALL_MESSAGES)
+            update["messages"] = [everything, *memory["messages"], *update.get("messages", [])]
         given = {**flags, "refused": bool(edited) and not archive.scope}
         return _stored({**update, "draft": None, "run_input": given}, state, run)
 
@@ -121,7 +134,7 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             memory = history.after(memory, review(memory, own))
         return _stored(commit(memory, own), state, run)
 
-    def _prepare(self, request: ModelRequest[Any]) -> tuple[Any, Runnable[Any, Any]]:
+    def _prepare(self, request: ModelRequest[Any], handler: Any) -> Runnable[Any, Any]:
         """The request within the budget, if there is one to make, and what follows its answer."""
         given = cast(Any, request.state).get("run_input", {})
         state = cast(ChatState, {**memory_in(request.state), **given})
@@ -132,6 +145,7 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             system = request.system_message or SystemMessage("")
             with run.counting():
                 prompt = Prompt.of(Request(shown, run, _schemas(request), system))
+        foreseen = look_ahead(state, run) if prompt else ""
 
         def conclude(response: ModelResponse[Any]) -> Runnable[Any, Any]:
             update: Update = {"turn_count": state.get("turn_count", 0)}
@@ -140,30 +154,29 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
                 update |= note_reply(state, run, prompt, reply)
                 calls = getattr(reply, "tool_calls", None)
                 update["turn_count"] += response.structured_response is not None or not calls
+            answered = update["turn_count"] > state.get("turn_count", 0)
             after = history.after(state, {**update, "messages": response.result, "draft": None})
-            update["trigger"] = after["trigger"] = find_trigger(after, run)
+            update["trigger"] = after["trigger"] = find_trigger(after, run) or foreseen * answered
 
             def finish(drafted: Update) -> ExtendedModelResponse[Any]:
-                own = {key: drafted[key] for key in ("draft", "summary_error") if key in drafted}
+                own = {key: drafted[key] for key in _DRAFTED if key in drafted}
                 stored = _stored(update | own, request.state, run)
                 return ExtendedModelResponse(response, Command(update=stored))
 
             return RunnableLambda(lambda _: after) | drafting.bind(context=run) | finish
 
         if not prompt:
-            return None, RunnableLambda(conclude)
-        system, *rest = cast(Any, prompt.messages)
-        return request.override(system_message=system, messages=rest), RunnableLambda(conclude)
+            return RunnableLambda(lambda _: ModelResponse([])) | conclude
+        thread, quote = run.archive.thread_id, not run.remote
+        return agent_reply(request, handler, prompt.parts, thread, quote=quote) | conclude
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
-        fitted, conclude = self._prepare(request)
-        return conclude.invoke(handler(fitted) if fitted else ModelResponse([]))
+        return self._prepare(request, handler).invoke(None)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        fitted, conclude = await in_thread(self._prepare, request)
-        return await conclude.ainvoke(await handler(fitted) if fitted else ModelResponse([]))
+        return await (await in_thread(self._prepare, request, handler)).ainvoke(None)
 
     async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
         return await in_thread(self.before_agent, state, runtime)

@@ -27,6 +27,12 @@ WITHDRAWN = "[removed from the notes, so may be superseded]"
 ACKNOWLEDGEMENT = "OK."
 # Ends the embedded model's prompt. Without it, a message that asks nothing gets the last reply.
 MOVE_ON = "(Reply briefly to this message only, without repeating yourself.)"
+# These do the same where "OK." would agree to something.
+NO_REPLY = "[no reply]"
+NO_MESSAGE = "[no message]"
+NOT_SHOWN = "[{kind}, not shown]"
+TEXT_ONLY = "[The text of {name}. Its pictures and layout are not shown.]"
+ANSWER_IN_JSON = "Answer only with JSON that fits this schema: {schema}"
 
 SUMMARY_PROMPT = (
     "You keep the notes of a conversation. Note what the new messages add, in short sentences in "

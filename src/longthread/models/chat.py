@@ -1,16 +1,23 @@
-"""Finds a chat model by name, and explains its failures in one line."""
+"""Finds a chat model by name."""
 
+import importlib.util
 import os
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage
-from langgraph.errors import GraphBubbleUp
 
-from longthread.context import Context
-from longthread.errors import InputError, LongthreadError, ModelFailure, SetupError
+from longthread.context import EMBEDDED_MODEL, Context
+from longthread.errors import InputError, SetupError
 from longthread.memory.text.secrets import mask
+from longthread.models.clients import with_timeout
+
+# A key that is set for another program is no consent to spend on it, so these are only suggested.
+_SUGGESTED = {
+    "ANTHROPIC_API_KEY": ("anthropic:claude-haiku-4-5", "langchain_anthropic"),
+    "GOOGLE_API_KEY": ("google_genai:gemini-flash-latest", "langchain_google_genai"),
+    "GEMINI_API_KEY": ("google_genai:gemini-flash-latest", "langchain_google_genai"),
+}
 
 
 def name_of(model: str | BaseChatModel) -> str:
@@ -20,9 +27,30 @@ def name_of(model: str | BaseChatModel) -> str:
     return next((name for name in names if isinstance(name, str)), type(model).__name__)
 
 
+def _line_to_add(model: str | BaseChatModel) -> str:
+    """For someone who has a key and has chosen no model, and does not expect a download."""
+    key = next(filter(os.getenv, _SUGGESTED), None)
+    chosen = (os.getenv("LONGTHREAD_MODEL"), os.getenv("LONGTHREAD_SUMMARY_MODEL"))
+    if not key or model != EMBEDDED_MODEL or model in chosen:
+        return ""
+    from longthread.models.embedded import is_prepared
+
+    if is_prepared(EMBEDDED_MODEL.partition(":")[2]):
+        return ""
+    name, package = _SUGGESTED[key]
+    missing = not importlib.util.find_spec(package)
+    install = f" and run `pip install {package.replace('_', '-')}`" * missing
+    return (
+        f"{key} is set, but no model is chosen. Add the line LONGTHREAD_MODEL={name} to .env"
+        f"{install}. To download the embedded model instead, add LONGTHREAD_MODEL={model}"
+    )
+
+
 def announce(context: Context) -> str:
     """Which model is in use, and how to choose another."""
     name = name_of(context.model)
+    if _line_to_add(context.model):
+        return "Model: none is chosen."
     if not name.startswith("local:"):
         return f"Model: {name}"
     return (
@@ -51,6 +79,8 @@ def check_remote(model: str | BaseChatModel) -> None:
 def load(model: str | BaseChatModel) -> BaseChatModel:
     if not isinstance(model, str):
         return model
+    if line := _line_to_add(model):
+        raise SetupError(line)
     provider, _, name = model.partition(":")
     if provider == "local":
         from longthread.models.embedded import EmbeddedChat, start
@@ -58,6 +88,14 @@ def load(model: str | BaseChatModel) -> BaseChatModel:
         start(name)
         return EmbeddedChat(source=name)
     return _hosted(provider, name, os.getenv("OPENAI_BASE_URL"), os.getenv("OPENAI_API_KEY"))
+
+
+def _seconds(provider: str) -> int:
+    """Ollama is silent while it loads a model, which on a laptop can take minutes."""
+    given = os.getenv("LONGTHREAD_MODEL_TIMEOUT") or ("600" if provider == "ollama" else "120")
+    if not given.isdecimal() or not int(given):
+        raise ValueError("LONGTHREAD_MODEL_TIMEOUT must be a whole number of seconds, 1 or more.")
+    return int(given)
 
 
 @lru_cache(maxsize=32)
@@ -68,73 +106,14 @@ def _hosted(provider: str, name: str, base_url: str | None, key: str | None) -> 
     if provider == "openai":
         if not base_url and not key:
             raise SetupError(f"openai:{name} needs a key. Set OPENAI_API_KEY.")
-        options = {"timeout": 120, "max_retries": 2, "stream_usage": True}
+        options = {"stream_usage": True}
         if base_url:
             # Ollama, vLLM and llama.cpp serve Chat Completions, and need no key.
             options |= {"base_url": base_url, "api_key": key or "none", "use_responses_api": False}
     try:
-        model: BaseChatModel = init_chat_model(name, model_provider=provider, **options)
+        create = partial(init_chat_model, name, model_provider=provider, **options)
+        model: BaseChatModel = with_timeout(create, _seconds(provider))
     except Exception as error:
         cause = " ".join(mask(str(error)).split())[:400]
         raise SetupError(f"Cannot use {provider}:{name}: {cause}") from None
     return model
-
-
-def is_cut_off(answer: BaseMessage) -> bool:
-    """Parsers complete JSON that stops half way, so the reason for stopping has to be read."""
-    reasons = (answer.response_metadata.get(k) for k in ("finish_reason", "stop_reason", "status"))
-    return any(str(reason).lower() in ("length", "max_tokens", "incomplete") for reason in reasons)
-
-
-@cache
-def _failure_type(kind: Any, passing: bool) -> type[Exception]:
-    # A server shows the message of a RuntimeError. LangGraph's default RetryPolicy retries none,
-    # unless it is a ConnectionError too.
-    bases: Any = (ModelFailure, kind, *([ConnectionError] if passing else []))
-    try:
-        return type(kind.__name__, bases, {"__str__": BaseException.__str__})
-    except TypeError:  # not every class can be combined
-        return ModelFailure
-
-
-def failure(error: Exception, model: str | BaseChatModel, *, quote: bool) -> Exception:
-    """An error of the same type and fields, which is a `ModelFailure` too, and names the fix."""
-    if isinstance(error, LongthreadError | GraphBubbleUp):
-        return error
-    status = getattr(error, "status_code", None)
-    passing = status in (408, 429, *range(500, 600)) or isinstance(error, TimeoutError)
-    own: Any = type(error)
-    kind = _failure_type(own, getattr(error, "is_retryable", passing))
-    explained = (OSError if issubclass(kind, OSError) else Exception).__new__(kind)
-    vars(explained).update(vars(error))
-    explained.args = (explain(error, model, quote=quote),)
-    return explained
-
-
-def explain(error: Exception, model: str | BaseChatModel, *, quote: bool) -> str:
-    """The cause and the fix. A provider's own words may echo the prompt, so `quote` is opt-in."""
-    if isinstance(error, LongthreadError):
-        return str(error)
-    name, kind = name_of(model), type(error).__name__
-    prefix = name.partition(":")[0].upper() if ":" in name else ""
-    status = getattr(error, "status_code", None)
-    if status in (401, 403):
-        key = f"{prefix}_API_KEY" if prefix else "its API key"
-        return f"{name} refused the key ({status}). Check {key}."
-    if status == 404:
-        return f"{name} is not a model that the endpoint knows (404). Check LONGTHREAD_MODEL."
-    if status == 429:
-        return f"{name} is over its rate limit or quota (429). Wait, or check the account."
-    if isinstance(status, int) and status >= 500:
-        return f"{name} had a server error ({status}). Try again."
-    if "Timeout" in kind:
-        return f"{name} timed out. Try again."
-    if "Connect" in kind:
-        endpoint = "OPENAI_BASE_URL" if prefix == "OPENAI" else "its address"
-        return f"Could not reach {name}. Check {endpoint}, and that the endpoint is running."
-    if "LengthFinish" in kind:
-        return f"The answer of {name} was cut off at its length limit."
-    if "ContextOverflow" in kind:
-        return f"The prompt is too long for {name}. Lower max_prompt_tokens."
-    cause = " ".join(mask(str(error)[:300]).split()) if quote else f"status {status or 'unknown'}"
-    return f"{name} failed ({kind}: {cause}). Try again, or choose another model."

@@ -12,13 +12,14 @@ from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from longthread.archive.chapters import Archive
-from longthread.context import settings_in
+from longthread.context import Context, settings_in
 from longthread.errors import InputError
 from longthread.memory.repeats import by_id, prints_of
 from longthread.runtime import history
 from longthread.runtime.intake import check_input, check_size, check_update
 from longthread.runtime.locks import one_writer
 from longthread.runtime.pool import in_thread
+from longthread.runtime.run import PAUSES
 
 
 def _check(given: Any) -> tuple[Any, list[BaseMessage]]:
@@ -50,11 +51,18 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
             context = get_runtime().context  # a parent graph's, which may be of any type
             context = context if isinstance(context, schema) else settings_in(context, schema)
         elif context is None and "__pregel_runtime" not in self._configurable(config):
-            context = {}
+            context = {} if issubclass(schema or object, Context) else None
         # So that a reply in a `values` event is already on disk.
         if self.checkpointer and options.get("durability") in (None, "async"):
             options = {**options, "durability": "sync"}
         return {**options, "context": context}
+
+    def _config(self, config: RunnableConfig | None, options: dict[str, Any]) -> Any:
+        """Tells the nodes of an interrupt, before which no summary call may be made."""
+        before = options.get("interrupt_before") or self.interrupt_before_nodes
+        after = options.get("interrupt_after") or self.interrupt_after_nodes
+        pauses = not {"*", "summarize"}.isdisjoint(before) or not {"*", "respond"}.isdisjoint(after)
+        return merge_configs(config, {"configurable": {PAUSES: True}}) if pauses else config
 
     def _may_be_stored(self, messages: Sequence[BaseMessage], config: Any) -> bool:
         stores = self.checkpointer not in (None, True, False) and self._thread_id(config)
@@ -83,7 +91,9 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         given, messages = _check(input)
         if self._may_be_stored(messages, config):
             given = self._only_new(given, messages, self.get_state(config or {}).values, config)
-        return super().stream(given, config, **self._options(config, options))
+        return super().stream(
+            given, self._config(config, options), **self._options(config, options)
+        )
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
@@ -93,7 +103,9 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
             if self._may_be_stored(messages, config):
                 state = (await self.aget_state(config or {})).values
                 given = await in_thread(self._only_new, given, messages, state, config)
-            events: Any = super().astream(given, config, **self._options(config, options))
+            events: Any = super().astream(
+                given, self._config(config, options), **self._options(config, options)
+            )
             async with aclosing(events):
                 async for event in events:
                     yield event
@@ -111,8 +123,11 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
             return await super().abulk_update_state(config, supersteps)
 
 
+def guarded(compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Guarded:
+    compiled.__class__ = Guarded  # StateGraph has no hook for the class that it compiles to
+    return cast(Guarded, compiled)
+
+
 class GuardedGraph(StateGraph[Any, Any, Any, Any]):
     def compile(self, *args: Any, **kwargs: Any) -> Guarded:
-        compiled = super().compile(*args, **kwargs)
-        compiled.__class__ = Guarded  # StateGraph has no hook for the class that it compiles to
-        return cast(Guarded, compiled)
+        return guarded(super().compile(*args, **kwargs))
