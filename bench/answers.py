@@ -17,7 +17,7 @@ from langchain_core.messages import BaseMessage, HumanMessage
 from bench import data, fit, questions
 from bench.ours import Longthread, filler
 from bench.peers import INSTRUCTIONS, PEERS, RESERVED, FullHistory
-from bench.probes import cases, flat
+from bench.probes import flat
 from bench.search import Search
 from longthread.memory.recall import ranking
 
@@ -44,14 +44,11 @@ def system(name: str, model: BaseChatModel, budget: int) -> Longthread | FullHis
     return PEERS[name](capped, budget)
 
 
-def held_out_weights(folder: Path, scratch: Path) -> dict[str, dict[str, list[float]]]:
-    """For each chat, weights fitted without it. They are kept until the shipped ones change."""
+def held_out_weights(folder: Path, scratch: Path, chat: str) -> dict[str, list[float]]:
+    """Fitting takes minutes, so the result is kept until the shipped weights change."""
     digest = hashlib.sha256(json.dumps(ranking.WEIGHTS).encode()).hexdigest()[:12]
-    if not (file := scratch / f"held-out-{digest}.json").exists():
-        examples = list(fit.examples(list(cases(folder))))
-        chats = {example.chat for example in examples}
-        found = {c: fit.weights_from([e for e in examples if e.chat != c]) for c in chats}
-        file.write_text(json.dumps(found))
+    if not (file := scratch / f"weights-{digest}-without-{chat}.json").exists():
+        file.write_text(json.dumps(fit.held_out(folder, chat)))
     return json.loads(file.read_text())
 
 
@@ -97,10 +94,7 @@ def _table(scores: dict[str, list[float]]) -> dict[str, Any]:
 def measure(
     folder: Path, scratch: Path, model: BaseChatModel, names: list[str], budget: int, sample: Sample
 ) -> dict[str, Any]:
-    chats, weights = (
-        data.load(folder, sample.name)[: sample.chats],
-        held_out_weights(folder, scratch),
-    )
+    chats = data.load(folder, sample.name)[: sample.chats]
     form = _best_search(chats, sample.messages, budget) if RETRIEVAL in names else ""
     scores: dict[str, list[float]] = defaultdict(list)
     for chat in chats:
@@ -109,7 +103,7 @@ def measure(
             if name == RETRIEVAL:
                 prompts = list(map(_retrieval(messages, form, budget), probes))
             else:
-                with patch.dict(ranking.WEIGHTS, weights[chat["id"]]):
+                with patch.dict(ranking.WEIGHTS, held_out_weights(folder, scratch, chat["id"])):
                     memory = system(name, model, budget)
                     memory.replay(messages)
                     prompts = [memory.prompt(questions.phrase(probe)) for probe in probes]

@@ -25,14 +25,19 @@ SUPERSEDED_BY = "[superseded by: {note}]"
 WITHDRAWN = "[removed from the notes, so may be superseded]"
 # Stands between two user messages, because some chat templates require roles to alternate.
 ACKNOWLEDGEMENT = "OK."
-# Ends the embedded model's prompt. Without it, a message that asks nothing gets the last reply.
-MOVE_ON = "(Reply briefly to this message only, without repeating yourself.)"
 # These do the same where "OK." would agree to something.
 NO_REPLY = "[no reply]"
 NO_MESSAGE = "[no message]"
 NOT_SHOWN = "[{kind}, not shown]"
 TEXT_ONLY = "[The text of {name}. Its pictures and layout are not shown.]"
 ANSWER_IN_JSON = "Answer only with JSON that fits this schema: {schema}"
+# The embedded model heeds what it read last, so these stand around the newest message. Without
+# them it forgets an allergy, says that it has cancelled an order, and gives its last reply again.
+KEEP_IN_MIND = "Keep in mind:"
+MOVE_ON = (
+    "(Reply briefly to this message only, without repeating yourself. "
+    "Fit it to what you know about me. You cannot take actions.)"
+)
 
 SUMMARY_PROMPT = (
     "You keep the notes of a conversation. Note what the new messages add, in short sentences in "
@@ -48,6 +53,11 @@ KINDS_RULE = (
 IMPORTANCE_RULE = '"important" marks the few other notes that would do harm if forgotten.'
 SAID_ON = "Said on {day}:"
 WHAT_IS_NEW = "What is new in these messages? Do not repeat the notes."
+# Asked the question above, a small model retells the replies, sentence by sentence.
+WHAT_THE_USER_SAID = (
+    "What new facts, limits and lasting wishes did the user state? "
+    "Leave out their questions, the assistant's advice and what is in the notes."
+)
 WRITE_IN = "Write the notes in {language}."
 TRY_AGAIN = "Your last answer was refused: {problems}"
 

@@ -13,15 +13,19 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
+from longthread.memory.quoting import quote
 from longthread.memory.text.messages import role_of, text_of
 from longthread.models import machine
 from longthread.models.engine import Engine
 from longthread.models.preparing import prepare
-from longthread.prompts import ACKNOWLEDGEMENT, MOVE_ON
+from longthread.prompts import ACKNOWLEDGEMENT, KEEP_IN_MIND, MOVE_ON, NOTES_LEAD
 
 _MEMORY_TO_RUN = 3.2  # for each byte of the quantized model
 # Left free, small models fill their output with white space.
 _COMPACT_JSON = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_STANDING = re.compile(
+    rf"{re.escape(NOTES_LEAD)}\n<notes>\n(?:(?!</notes>).*\n)*?(## Standing\n((?:- .*\n)+))"
+)
 
 _engines: dict[str, Engine] = {}
 _loading = threading.Lock()
@@ -54,6 +58,18 @@ def _as_turns(messages: list[BaseMessage]) -> list[dict[str, str]]:
     return turns
 
 
+def _reminded(turns: list[dict[str, str]]) -> list[dict[str, str]]:
+    """In a conversation, Standing moves to the newest message, and a reminder follows it."""
+    if turns[-1]["role"] != "user" or all(turn["role"] != "assistant" for turn in turns):
+        return turns
+    *earlier, newest = (dict(turn) for turn in turns)
+    first, lead = next(turn for turn in earlier if turn["role"] != "system"), ""
+    if found := _STANDING.match(text := first["content"]):
+        first["content"] = text[: found.start(1)] + text[found.end(1) :]
+        lead = f"{KEEP_IN_MIND}\n{quote('notes', found[2].strip())}\n\n"
+    return [*earlier, {"role": "user", "content": f"{lead}{newest['content']}\n\n{MOVE_ON}"}]
+
+
 class EmbeddedChat(BaseChatModel):
     """A small model that runs on this machine, with no key."""
 
@@ -74,11 +90,8 @@ class EmbeddedChat(BaseChatModel):
     ) -> Iterator[ChatGenerationChunk]:
         grammar = json.dumps({**json_schema, "x-guidance": _COMPACT_JSON}) if json_schema else None
         turns = _as_turns(messages)
-        has_replied = any(turn["role"] == "assistant" for turn in turns)
-        if has_replied and not grammar and turns[-1]["role"] == "user":
-            turns[-1]["content"] += f"\n\n{MOVE_ON}"
         request = {
-            "messages": turns,
+            "messages": turns if grammar else _reminded(turns),
             "max_tokens": kwargs.get("max_tokens", self.max_tokens),
             "temperature": 0,
             "enable_thinking": False,

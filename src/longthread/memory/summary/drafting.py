@@ -17,7 +17,7 @@ from longthread.memory.recall.excerpts import focus, relevance_to
 from longthread.memory.summary import notes
 from longthread.memory.summary.items import Change, labelled
 from longthread.memory.summary.markdown import FACTS, OPEN_SECTIONS, STANDING, Item, parse
-from longthread.memory.summary.profile import STANDARD, Profile
+from longthread.memory.summary.profile import SMALL, STANDARD, Profile
 from longthread.memory.summary.sources import cite, speaker_of
 from longthread.memory.text import values
 from longthread.memory.text.messages import Line
@@ -46,7 +46,7 @@ def _said_on(day: str) -> str:
 
 
 _EXAMPLE = [
-    _ask(prompts.EXAMPLE_NOTES, prompts.EXAMPLE_MESSAGES, hint=prompts.WHAT_IS_NEW),
+    _ask(prompts.EXAMPLE_NOTES, prompts.EXAMPLE_MESSAGES, hint=SMALL.question),
     AIMessage(json.dumps({"changes": prompts.EXAMPLE_CHANGES})),
 ]
 _EXAMPLE_TEXTS = {*prompts.EXAMPLE_NOTES, *(note["text"] for note in prompts.EXAMPLE_CHANGES)}
@@ -75,7 +75,7 @@ class Drafter:
         self._profile, self._rated = profile, roomy and profile.rates_importance
         rules = [instructions, prompts.KINDS_RULE * roomy, prompts.IMPORTANCE_RULE * self._rated]
         self._lead = [SystemMessage(" ".join(filter(None, rules))), *_EXAMPLE * coached]
-        question, allowed = prompts.WHAT_IS_NEW * roomy, min(_HINT_TOKENS, budget // 30)
+        question, allowed = profile.question * roomy, min(_HINT_TOKENS, budget // 30)
         self._hint = f"{question} {head(hint, allowed)}".strip()
         self._day_tokens = count_text(_said_on("2000-12-27") + "\n") + 1
         frame = count_messages([*self._lead, _ask([], [], hint=question)]) + allowed + 2

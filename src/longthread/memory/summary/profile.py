@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+from longthread import prompts
+
 
 @dataclass(frozen=True)
 class Profile:
     shows_example: bool  # a worked example costs tokens on every call
+    question: str  # it follows the messages
     rates_importance: bool  # whether the model is asked which notes matter
     most_changes: int  # in the answer to a short batch
     most_notes: int | None  # shown, besides Standing: a small model copies out what it is shown
@@ -18,6 +21,7 @@ class Profile:
 
 STANDARD = Profile(
     shows_example=False,
+    question=prompts.WHAT_IS_NEW,
     rates_importance=True,
     most_changes=12,
     most_notes=None,
@@ -29,6 +33,7 @@ STANDARD = Profile(
 )
 SMALL = Profile(
     shows_example=True,
+    question=prompts.WHAT_THE_USER_SAID,
     rates_importance=False,
     most_changes=6,
     most_notes=2,
