@@ -89,7 +89,9 @@ def examples(all_cases: Sequence[Case]) -> Iterator[Example]:
             before = Index.of(pieces(to_lines(case.messages[:most], 0)), embed)
             turns = [(n, m.text) for n, m in enumerate(case.messages) if m.type == "human"]
             count = 60 if group == "LoCoMo" else 15
-            asked += [(before, Probe(f"{group} turns", "", t, [], n)) for n, t in turns if n >= most][:count]
+            asked += [
+                (before, Probe(f"{group} turns", "", t, [], n)) for n, t in turns if n >= most
+            ][:count]
         yield from filter(None, (_example(case, probe, within, dice) for within, probe in asked))
 
 

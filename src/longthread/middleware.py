@@ -26,7 +26,7 @@ from longthread.errors import InputError
 from longthread.models.replying import agent_reply
 from longthread.nodes import routes
 from longthread.nodes.commit import commit
-from longthread.nodes.recall import Request, begin
+from longthread.nodes.recall import Request, register
 from longthread.nodes.respond import Prompt, find_trigger, look_ahead, note_reply
 from longthread.nodes.review import review
 from longthread.nodes.summarize import summarize
@@ -113,13 +113,13 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
         update = history.rejoin(memory, archive)
         memory, run = {**memory, **update}, self._run({**memory, **update}, runtime)
         # An agent has no step before its state is edited, so this is the first chance to refuse.
-        edited = history.edits_folded(state["messages"][:-1], archive, memory.get("chapter", ""))
+        edited = history.edits_folded(history.unfolded(memory)[:-1], archive, memory.get("chapter"))
         flags = {flag: True for flag in _FLAGS if state.get(flag)}
-        update |= begin(memory, run) | dict.fromkeys(flags, False)
+        update |= history.take_in(memory, run) | dict.fromkeys(flags, False)
         if unnamed:
             everything = RemoveMessage(id=REMOVE_ALL_MESSAGES)
             update["messages"] = [everything, *memory["messages"], *update.get("messages", [])]
-        given = {**flags, "refused": bool(edited) and not archive.scope}
+        given = {**flags, "refused": edited and not archive.scope}
         return _stored({**update, "draft": None, "run_input": given}, state, run)
 
     def before_model(self, state: Any, runtime: Runtime[Any]) -> Update | None:
@@ -139,6 +139,8 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
         given = cast(Any, request.state).get("run_input", {})
         state = cast(ChatState, {**memory_in(request.state), **given})
         run, prompt = self._run(state, request.runtime, request.model), None
+        if state["messages"] and state["messages"][-1].type != "tool":
+            register(state, run)  # only now, when other middleware has redacted the message
         asked = [m.type for m in history.unfolded(state)[-1:]] in (["human"], ["tool"])
         if not given.get("import_only") and (asked or not given.get("summarize_now")):
             shown = cast(ChatState, {**state, "messages": request.messages})

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import pairwise
 
 import numpy as np
 from langchain_core.messages import BaseMessage
@@ -75,6 +76,9 @@ def by_order(messages: Sequence[BaseMessage], known: Prints, *, asks: bool) -> s
         anchored = not found.isdisjoint([*users[:1], *replies[-1:]])
         replied = not found.isdisjoint(replies)
         if (whole or (anchored and replied)) if asks else (whole and replied and len(found) > 2):
-            last = max(matched)
-            return {said[n].id or "" for n in range(last + 1) if int(own["text"][n]) in places}
+            repeats = {n for n in range(max(matched) + 1) if int(own["text"][n]) in places}
+            # One that stands in another's very place is the same message, redacted or reformatted.
+            for (n, at), (m, then) in pairwise([(-1, -1), *matched.items()]):
+                repeats.update(range(n + 1, m) if m - n == then - at else ())
+            return {said[n].id or "" for n in repeats}
     return set()

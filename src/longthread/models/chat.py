@@ -33,7 +33,7 @@ def _line_to_add(model: str | BaseChatModel) -> str:
     chosen = (os.getenv("LONGTHREAD_MODEL"), os.getenv("LONGTHREAD_SUMMARY_MODEL"))
     if not key or model != EMBEDDED_MODEL or model in chosen:
         return ""
-    from longthread.models.embedded import is_prepared
+    from longthread.models.preparing import is_prepared
 
     if is_prepared(EMBEDDED_MODEL.partition(":")[2]):
         return ""

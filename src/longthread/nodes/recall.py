@@ -93,17 +93,17 @@ class Request:
         return [line for line in packed if line.id not in shown]
 
 
-def begin(state: Mapping[str, Any], run: Run) -> Update:
-    """What each run does first: note the thread, and tell what is new in its input."""
+def register(state: Mapping[str, Any], run: Run) -> None:
+    """List the thread, under its first words."""
     opening = next((text_of(m) for m in state["messages"] if m.type == "human"), "")
     threads.touch(run.archive, run.user, opening, run.graph)
-    return history.take_in(state, run)
 
 
 def recall(state: ChatState, runtime: Runtime[Context], tools: Sequence[Any] = ()) -> Update:
     update = history.rejoin(state, archive_of(runtime))
     run = Run.of({**state, **update}, runtime)
-    update |= begin({**state, **update}, run)
+    register(state, run)
+    update |= history.take_in({**state, **update}, run)
     state = history.after(state, update)
     with run.counting():
         lines = Request(state, run, tools).search() if wants_reply(state) else []

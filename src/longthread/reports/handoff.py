@@ -97,7 +97,7 @@ def _item(text: str, turns: Sequence[int], tokens: int = 400) -> Item:
 
 
 def _quoted(line: Line) -> Item:
-    return _item(f'{line.speaker}: "{line.text}"', [line.turn], 100)
+    return _item(f'{line.speaker}: "{mask(line.text[:20_000])}"', [line.turn], 100)
 
 
 def _tool_steps(messages: Sequence[BaseMessage]) -> list[Item]:

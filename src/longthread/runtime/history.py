@@ -37,8 +37,10 @@ def after(state: Mapping[str, Any], update: Update) -> ChatState:
     return cast(ChatState, {**merged, "messages": unfolded(merged)})
 
 
-def edits_folded(messages: Sequence[BaseMessage], archive: Archive, head: str) -> set[str]:
-    return by_id(messages, folded_in(archive, head).prints)[1]
+def edits_folded(messages: Sequence[BaseMessage], archive: Archive, head: str | None) -> bool:
+    """Among other folded messages, one that differs is a client's copy from before a redaction."""
+    known, edited = by_id(messages, folded_in(archive, head or "").prints)
+    return bool(edited) and edited == known
 
 
 def _heard(messages: Sequence[BaseMessage], last: str | None) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from longthread.memory.text.messages import Line
+from longthread.memory.text.secrets import mask
 from longthread.memory.text.tokens import count_text, counting, estimate, split
 
 WHOLE_TOKENS = 110  # a message up to this is one piece
@@ -62,11 +63,12 @@ def cut(text: str, tokens: int) -> Iterator[tuple[str, str]]:
 
 @counting(estimate)  # the index outlives any one model
 def pieces(lines: Iterable[Line]) -> list[Line]:
-    """What was said, with long messages cut up. A message's pieces join to the whole of it."""
+    """What was said, without its secrets, and with long messages cut up."""
     found: list[Line] = []
     for line in lines:
         if line.role == "system" or line.speaker == _OWN_RESULTS or not line.text.strip():
             continue
+        line = replace(line, text=mask(line.text))
         if count_text(line.text) <= WHOLE_TOKENS:
             found.append(line)
             continue

@@ -29,26 +29,30 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 # From a label to its value: the rest of a name, a few words such as "for the portal", and a sign.
-_VALUE = re.compile(
-    r"""[A-Z_]{0,30}["'*`]{0,2}(?P<about>(?:[ ][^\s:=,.?!]{1,30}(?:\.\w{2,9})?){0,6}?)
-    (?:[ ]{0,2}(?P<sign>[:=：]|\r?\n|是|は)|[ ](?:is|was|to|es|est|ist|é|è|это|—|-)(?::|(?=\s))|(?P<bare>(?=[ ])))
+_VALUE = r"""[A-Z_]{0,30}["'*`]{0,2}(?P<about>(?:[ ][^\s:=,.?!]{1,30}(?:\.\w{2,9})?){0,6}?)
+    (?:[ ]{0,2}(?P<sign>[:=：]|\r?\n|是|は)|[ ](?:is|was|to|es|est|ist|é|è|это|—|-)(?::|(?=\s))
+      |(?P<bare>BARE))
     [*]{0,2}\s{0,6}(?:(?P<quote>["'`“])(?P<quoted>[^"'`”\n]{2,200})["'`”]
-      |(?P<plain>[^\s"'`,;。、]{2,200}[^\s"'`,;.)。、])(?P<ends>[.,;]?[ ]*(?:$|\r?\n)|[.,])?)""",
-    re.VERBOSE,
-)
+      |(?P<plain>[^\s"'`,;。、]{2,200}[^\s"'`,;.)。、])(?P<ends>[.,;]?[ ]*(?:$|\r?\n)|[.,])?)"""
+# With a sign, and then with none.
+_VALUES = [re.compile(_VALUE.replace("BARE", bare), re.VERBOSE) for bare in ("(?!)", "(?=[ ])")]
 _CODE = re.compile(r"[\w.]+[(\[].*|[$%{<\[].*|[A-Za-z_]+(?:\.[A-Za-z_]+)+|None|null|str|string")
 _STATE = re.compile(
     r"\w+(?:ed|ing|ly|ble)|(?:in)?(?:correct|valid)|wrong|right|fine|weak|strong|long|short|old"
     r"|new|lost|gone|broken|reset|set|empty|blank|secure|safe|different|same|too|not|here|there",
     re.IGNORECASE,
 )
-_IN_PLACE = re.compile(r"(\bBearer |://[^\s:/@]{1,64}:(?=\S{1,99}@))(?=\S{0,64}\d|\S+@)[^\s\"',@]{3,}")
+_IN_PLACE = re.compile(
+    r"(\bBearer |://[^\s:/@]{1,64}:(?=\S{1,99}@))(?=\S{0,64}\d|\S+@)[^\s\"',@]{3,}"
+)
 _DIGITS = re.compile(r"(?<![A-Za-z0-9_])[0-9]+(?:[ .\u00a0\u2010-\u2015-]{1,3}[0-9]+)*")
 
 
 @cache
 def _keys() -> re.Pattern[str]:
-    vendors = (getattr(import_module(f"detect_secrets.plugins.{m}"), c) for m, c in _VENDORS.items())
+    vendors = (
+        getattr(import_module(f"detect_secrets.plugins.{m}"), c) for m, c in _VENDORS.items()
+    )
     theirs = "|".join(pattern.pattern for vendor in vendors for pattern in vendor.denylist)
     return re.compile(rf"(?<![\w-])(?:(?x:{_KEY})|{theirs})", re.ASCII)
 
@@ -56,7 +60,8 @@ def _keys() -> re.Pattern[str]:
 def _is_secret(label: re.Match[str], found: re.Match[str]) -> bool:
     value = found["quoted"] or found["plain"]
     if label["code"]:
-        return value.isdigit() and len(value) <= 8 and found["about"].count(" ") < 4
+        signed = found["bare"] is None or label["code"].lower() != "pin"
+        return signed and value.isdigit() and len(value) <= 8 and found["about"].count(" ") < 4
     if _CODE.fullmatch(value) or (_LABEL.search(value) and value.replace("_", "").isalpha()):
         return False
     unwordly = bool(re.search(r"[0-9!#$%&*@+^~]|[a-z][A-Z]", value)) and len(value) > 3
@@ -74,22 +79,13 @@ def _is_secret(label: re.Match[str], found: re.Match[str]) -> bool:
 def _mask_labelled(text: str) -> str:
     kept, at = [], 0
     for label in _LABEL.finditer(text):
-        starts = [label.end()] if label.start() >= at else []
-        for found in (f for start in starts for f in _values(text, start)):
-            if _is_secret(label, found):
+        for pattern in _VALUES if label.start() >= at else []:
+            if (found := pattern.match(text, label.end())) and _is_secret(label, found):
                 start, end = found.span("quoted" if found["quote"] else "plain")
                 kept += [text[at:start], "[secret]"]
                 at = end
                 break
     return "".join([*kept, text[at:]])
-
-
-def _values(text: str, start: int) -> list[re.Match[str]]:
-    """The word after a label, and the one after its sign, which may be some words later."""
-    return [found for pattern in (_SIGNED, _VALUE) if (found := pattern.match(text, start))]
-
-
-_SIGNED = re.compile(_VALUE.pattern.replace("(?=[ ])", "(?!)"), re.VERBOSE)
 
 
 def _is_card(groups: list[str]) -> bool:
