@@ -22,6 +22,7 @@ from bench import (
     talk,
     tokens,
     triggers,
+    waits,
 )
 from bench.cache import AnswerCache
 from longthread.context import EMBEDDED_MODEL
@@ -29,7 +30,17 @@ from longthread.models import chat
 
 RESULTS = Path(__file__).parent / "results"
 COMPARED = ["Longthread", "SummarizationMiddleware", "LangMem"]
-QUICK = ["evidence", "cost", "latency", "triggers", "scale", "interfaces", "imports"]
+QUICK = [
+    "evidence",
+    "cost",
+    "latency",
+    "waits",
+    "triggers",
+    "scale",
+    "million",
+    "interfaces",
+    "imports",
+]
 
 
 def _model(name: str) -> BaseChatModel:
@@ -45,6 +56,9 @@ BENCHMARKS = {
     "latency": lambda o: latency.measure(o.data),
     "triggers": lambda o: triggers.measure(o.data),
     "scale": lambda o: scale.measure(o.data, RESULTS / "home"),
+    "million": lambda o: scale.million(o.data),
+    "transcript": lambda o: scale.transcript(o.data),
+    "waits": lambda o: waits.measure(o.data),
     "interfaces": lambda o: interfaces.measure(RESULTS / "home"),
     "imports": lambda o: interfaces.imports(o.data),
     "answers": lambda o: answers.measure(
@@ -59,7 +73,7 @@ BENCHMARKS = {
         o.data, _model(o.model), o.systems or COMPARED, o.tickets, o.bookings
     ),
     "talk": lambda o: talk.measure(_model(o.model), o.half),
-    "load": lambda o: load.measure(o.conversations, o.turns, bare_turns=5),
+    "load": lambda o: load.measure(o.conversations, o.turns),
 }
 
 

@@ -68,7 +68,7 @@ def _check(server: Any, done: list[Any]) -> dict[str, int]:
     return dict(found)
 
 
-def measure(conversations: int, turns: int, bare_turns: int) -> dict[str, Any]:
+def measure(conversations: int, turns: int) -> dict[str, Any]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         env = {
@@ -82,9 +82,9 @@ def measure(conversations: int, turns: int, bare_turns: int) -> dict[str, Any]:
         bare = {"bare": f"{Path(__file__).with_name('bare.py')}:graph"}
         servers = [stack.enter_context(services.aegra(folder / n, env, bare)) for n in "ab"]
         results = {}
-        for graph, count in (("chatbot", turns), ("bare", bare_turns)):
+        for graph in ("chatbot", "bare"):
             asyncio.run(_drive(servers, graph, 4, 2))
-            done, seconds = asyncio.run(_drive(servers, graph, conversations, count))
+            done, seconds = asyncio.run(_drive(servers, graph, conversations, turns))
             waits = [wait for _, _, some, _ in done for wait in some]
             results[graph] = {
                 "turns": len(waits),

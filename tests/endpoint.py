@@ -35,6 +35,8 @@ async def _complete(request):
         status = 400  # which the client does not retry
     if status:
         return JSONResponse({"error": {"message": f"Refused: {asked}"}}, status)
+    if model.startswith("takes-"):
+        await asyncio.sleep(float(model.removeprefix("takes-")))
     if summarizing:
         await asyncio.sleep(3 if model == "slow" or "LINGER" in asked else 0)
     text = note_each_user_line(asked) if summarizing else f"You said: {asked}"

@@ -70,7 +70,7 @@ def test_the_last_ten_turns_can_be_answered(name, embeddings):
     assert [fault for pair in play(name, 4000) for fault in faults(*pair)] == []
 
 
-@pytest.mark.parametrize(("name", "most"), [("shop", 0), ("coding", 0), ("mudanza", 1)])
+@pytest.mark.parametrize(("name", "most"), [("shop", 0), ("coding", 1), ("mudanza", 0)])
 def test_and_at_half_the_budget(name, most, embeddings):
-    """One Spanish request adds up five scattered expenses, which share no word with it."""
+    """One request needs a command from the middle of a long reply, for which there is no room."""
     assert sum(any(faults(*pair)) for pair in play(name, 2000)) <= most

@@ -16,7 +16,7 @@ from longthread.memory.recall.query import Query
 # Each input's weight with embeddings, and without.
 WEIGHTS: dict[str, list[float]] = json.loads((files(__package__) / "weights.json").read_bytes())
 _PLAIN_MATCH = 0.03  # of all the chances, for the best plain match if it has a rare word
-_LEAST_NEED = 0.004  # so that any message gets its two or three likeliest lines
+_LEAST_NEED = 0.002  # so that any message gets a line that is clearly its likeliest
 
 
 @dataclass(frozen=True)
