@@ -81,8 +81,9 @@ def _recalls(home: Path, questions: list[str], following: list[Any]) -> dict[str
             recent = [m.model_copy(update={"id": f"recent {m.type}"}) for m in pair]
             messages = [*recent, HumanMessage(question, id="question")]
             start = time.perf_counter()
-            recall({**state, "messages": messages, "heard": recent[-1].id}, runtime)
+            found = recall({**state, "messages": messages, "import_only": False}, runtime)
             times.append(time.perf_counter() - start)
+            assert found["recalled"]
         index = folded_in(Archive(saver.store, LONG), state["chapter"]).index
         arrays = sum(part.nbytes for part in [index.features, index.keys, *index.blocks])
         return {
@@ -102,15 +103,14 @@ def _in_new_process(*arguments: Any) -> dict[str, Any]:
 def million(folder: Path) -> dict[str, Any]:
     """Recall on the longest chats joined, with the questions and exchanges of the others."""
     others = data.load(folder, "beam")
-    messages = [m for chat in data.load(folder, "beam-1m") for m in data.join([chat])][:2400]
+    messages = [m for chat in data.load(folder, "beam-1m") for m in data.join([chat])][:1850]
     with tempfile.TemporaryDirectory() as home:
         with closing(sqlite.Saver(Path(home))) as saver:
             graph = builder.compile(checkpointer=saver, store=saver.store)
+            context = Context(model=filler(), max_prompt_tokens=2000)
             for n in range(0, len(messages), 200):
                 given = {"messages": messages[n : n + 200], "import_only": True}
-                graph.invoke(
-                    given, {"configurable": {"thread_id": LONG}}, context={"model": filler()}
-                )
+                graph.invoke(given, {"configurable": {"thread_id": LONG}}, context=context)
         questions = [probe["question"] for chat in others for probe in chat["probes"]]
         found = _in_new_process(Path(home), questions, data.exchanges(others[0]["messages"]))
     return {"tokens": count_messages(messages), **found}

@@ -31,12 +31,17 @@ class Searchable:
         unfolded: Sequence[Line],
         zone: tzinfo | None,
         shared: Sequence[Line] = (),
+        shown_in_part: int = 0,
     ) -> Self:
+        """The last few `unfolded` lines may be `shown_in_part` anyway, and go by keyword too."""
         folded = folded_in(archive, head["id"] if head else "", zone)
         parts = [Index.of(list(shared), embed_again), folded.index]
         for n, line in enumerate(unfolded):
             own = pieces([line])
-            quick = len(own) <= _EMBEDDED_PIECES and len(unfolded) - n <= _EMBEDDED_MESSAGES
+            quick = (
+                len(own) <= _EMBEDDED_PIECES
+                and shown_in_part < len(unfolded) - n <= _EMBEDDED_MESSAGES
+            )
             parts.append(Index.of(own, embed_again if quick else None))
         edits = by_person(head["summary_after"], summary, head["end"]["turns"]) if head else []
         return cls(Index.join(parts), marker([*folded.corrections, *edits], summary))

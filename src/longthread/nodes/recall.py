@@ -84,8 +84,10 @@ class Request:
             if across
             else []
         )
+        last = {unit[0].id for unit in self.plan.past[-2:]}
+        excerpted = sum(line.id in last for line in left_out[-2:])
         found = Searchable.of(
-            run.archive, run.head, self.summary, left_out, run.context.zone, shared
+            run.archive, run.head, self.summary, left_out, run.context.zone, shared, excerpted
         )
         if not found.index.lines:
             return []

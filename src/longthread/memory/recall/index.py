@@ -54,7 +54,7 @@ def _keys(words: Sequence[str]) -> NDArray[np.uint32]:
     """Two numbers for each term. The second stands for its first letters, by which inflected
     forms match in any language."""
     roots = [word[:_ROOT_LETTERS] if word.isalpha() else word for word in words]
-    return np.array([[*map(number, words)], [*map(number, roots)]], np.uint32)
+    return np.array([[*map(zlib.crc32, map(str.encode, x))] for x in (words, roots)], np.uint32)
 
 
 def _clauses(line: Line) -> list[str]:

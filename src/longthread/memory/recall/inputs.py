@@ -170,7 +170,7 @@ def inputs(index: Index, query: Query) -> dict[str, Column]:
         "request_new_words": np.array((~by_word.any(axis=1)).mean() if words else 0),
         # Between named people, most messages only carry the talk on.
         "people_length": people * size,
-        "people_continuing": np.array(people * query.continues * (query.vector is not None)),
+        "people_continuing": np.array(people and query.vector is not None and query.continues()),
         "people_none_named": np.array(people and not named),
         "lopsided": lopsided,
         "lines": np.log(count),

@@ -1,9 +1,10 @@
 """What a message is looked up by."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
+from functools import partial
 
 import numpy as np
 
@@ -23,12 +24,17 @@ class Query:
     weights: dict[str, float]  # of its terms, in order
     vector: Vectors | None
     today: date
-    continues: float = 0  # how like the exchange before it the message is
+    continues: Callable[[], float] = float  # how like the exchange before it the message is
 
 
 def _ends(text: str, size: int) -> str:
     """A request stands before what is pasted with it, or after."""
     return text if len(text) <= 2 * size else f"{text[:size]}\n{text[-size:]}"
+
+
+def _likeness(vector: Vectors | None, recent: Sequence[str], embed: Embed) -> float:
+    before = embed([text[:500] for text in recent]) if recent else None
+    return 0 if before is None or vector is None else float((before @ vector).max())
 
 
 def to_query(message: str, recent: Sequence[str], embed: Embed, today: date) -> Query | None:
@@ -42,9 +48,7 @@ def to_query(message: str, recent: Sequence[str], embed: Embed, today: date) -> 
     weights = {word: 0.2 if foreign and _SHORT.fullmatch(word) else 1.0 for word in words}
     vector = None if vectors is None else vectors[0]
     if len(words) > _FEW_TERMS:
-        before = embed([text[:500] for text in recent]) if recent else None
-        alike = 0 if before is None or vector is None else float((before @ vector).max())
-        return Query(message, weights, vector, today, alike)
+        return Query(message, weights, vector, today, partial(_likeness, vector, recent, embed))
     usual = embed(_PLEASANTRIES)
     if not words if vector is None or usual is None else (usual @ vector).max() > _ALIKE:
         return None
