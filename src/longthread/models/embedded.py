@@ -18,7 +18,7 @@ from longthread.memory.text.messages import role_of, text_of
 from longthread.models import machine
 from longthread.models.engine import Engine
 from longthread.models.preparing import prepare
-from longthread.prompts import ACKNOWLEDGEMENT, KEEP_IN_MIND, MOVE_ON, NOTES_LEAD
+from longthread.prompts import ACKNOWLEDGEMENT, KEEP_IN_MIND, MOVE_ON, NOTES_LEAD, RECALLED_CLOSE
 
 _MEMORY_TO_RUN = 3.2  # for each byte of the quantized model
 # Left free, small models fill their output with white space.
@@ -51,9 +51,10 @@ def _as_turns(messages: list[BaseMessage]) -> list[dict[str, str]]:
         content = text_of(message).replace("<|", "<\u200b|")
         if role == "system":  # SmolLM3's template obeys these wherever they stand, even in a URL
             content = re.sub(r"/(?=think|system_override)", "/\u200b", content)
+        after_memory = turns and turns[-1]["content"].endswith(("</notes>", RECALLED_CLOSE))
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += f"\n\n{content}"
-        elif (role, content, message.id) != ("assistant", ACKNOWLEDGEMENT, None):
+        elif not (after_memory and (role, content) == ("assistant", ACKNOWLEDGEMENT)):
             turns.append({"role": role, "content": content})
     return turns
 
