@@ -75,6 +75,7 @@ def measure(conversations: int, turns: int, bare_turns: int) -> dict[str, Any]:
             **stack.enter_context(endpoint.serving()),
             "LONGTHREAD_MODEL": "openai:flaky",
             "LONGTHREAD_API_KEYS": f"load:{KEY}",
+            "LONGTHREAD_RUNS_PER_MINUTE": "1000000",
             "DATABASE_URL": stack.enter_context(services.postgres()).database(),
             "REDIS_URL": stack.enter_context(services.Redis(folder)).url,
             "LOG_LEVEL": "WARNING",

@@ -14,6 +14,8 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--data", default="../shared/data", help="the public conversations, if any")
     parser.addoption("--kills", type=int, default=4, help="rounds of kill -9 on each database")
+    parser.addoption("--rounds", type=int, default=1, help="of 15 moves against a real server")
+    parser.addoption("--seed", default="0", help="for those moves")
     parser.addoption("--fuzz", type=int, default=200, help="examples for each parser")
 
 

@@ -5,17 +5,20 @@ import os
 import shutil
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
 import httpx
 import psycopg
 from langgraph_sdk import get_sync_client
+
+from longthread.storage.sqlite import _Compressed
 
 PROJECT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
@@ -94,6 +97,37 @@ class Server(Process):
         return httpx.get(
             f"{self.url}/longthread/threads{path}", params=params, headers=headers, timeout=60
         )
+
+    def post(self, path, token=None, **body):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return httpx.post(
+            f"{self.url}/longthread/threads{path}", json=body, headers=headers, timeout=60
+        )
+
+    def restart(self, forgetting=False):
+        """`kill -9`. A dev server is `forgetting` all of its records if it has not saved them."""
+        self.kill()
+        if forgetting:
+            shutil.rmtree(self.folder / ".langgraph_api")
+        self.__enter__()
+
+    @property
+    def storage(self):
+        """The environment of a command that is to use the same storage."""
+        return {name: self.env.get(name, "") for name in ("LONGTHREAD_HOME", "DATABASE_URL")}
+
+    def stored(self):
+        """Every row in PostgreSQL, or every byte in SQLite's files and its rows uncompressed."""
+        if url := self.env.get("DATABASE_URL"):
+            with psycopg.connect(url) as connection:
+                tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+                names = [name for [name] in connection.execute(tables).fetchall()]
+                return str([connection.execute(f"TABLE {name}").fetchall() for name in names])
+        files = [file.read_bytes() for file in self.home.glob("*.sqlite*")]
+        with closing(sqlite3.connect(self.home / "checkpoints.sqlite")) as connection:
+            rows = "SELECT type, checkpoint FROM checkpoints UNION SELECT type, value FROM writes"
+            values = [*map(_Compressed().loads_typed, connection.execute(rows))]
+        return b"".join(files).decode("latin-1") + str(values)
 
     def transcript(self, thread, token=None):
         page = self.get(f"/{thread}/transcript", token, start=0, limit=1000).raise_for_status()

@@ -23,6 +23,7 @@ from typing_extensions import TypedDict
 
 from longthread.context import Context, about_the_user, settings_in
 from longthread.errors import InputError
+from longthread.hosting import following
 from longthread.models.replying import agent_reply
 from longthread.nodes import routes
 from longthread.nodes.commit import commit
@@ -89,6 +90,7 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
     def __init__(self, **settings: Any) -> None:
         if own := {"model", "system_prompt"} & settings.keys():
             raise InputError(f"Give {' and '.join(sorted(own))} to create_agent.")
+        following.start()
         self._settings = settings
         self._settings["max_prompt_tokens"] = self.context().max_prompt_tokens
 

@@ -18,7 +18,8 @@ def model_env():
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, model_env):
-    with services.Server(tmp_path_factory.mktemp("server"), model_env) as server:
+    env = {**model_env, "LONGTHREAD_ORIGINS": "http://localhost:3000"}
+    with services.Server(tmp_path_factory.mktemp("server"), env) as server:
         yield server
 
 

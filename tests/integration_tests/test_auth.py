@@ -141,14 +141,20 @@ def test_the_owner_recalls_across_threads(server, hers):
     ("claims", "key", "status"),
     [
         ({"sub": "ann"}, SECRET, 200),
+        ({"sub": "ann", "aud": "any"}, SECRET, 200),
+        ({"sub": "ann", "iat": 30, "nbf": 30}, SECRET, 200),
+        ({"sub": "ann", "nbf": 300}, SECRET, 401),
         ({"sub": "bob"}, SECRET, 404),
-        ({"sub": "ann", "exp": 1}, SECRET, 401),
+        ({"sub": "ann", "exp": -1}, SECRET, 401),
         ({"sub": "local"}, SECRET, 401),
         ({"sub": "ann"}, "x" * 32, 401),
     ],
 )
 def test_a_jwt(server, hers, claims, key, status):
-    token = jwt.encode({"exp": int(time.time()) + 600, **claims}, key)
+    """Times are in seconds from now."""
+    claims = {"exp": 600, **claims}
+    times = {name: int(time.time()) + n for name, n in claims.items() if isinstance(n, int)}
+    token = jwt.encode(claims | times, key)
     assert server.get(f"/{hers['thread_id']}/audit", token).status_code == status
 
 

@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests import services
 from tests.integration_tests.conftest import say
 
 expect.set_options(timeout=30_000)
@@ -95,6 +96,33 @@ def test_markup_stays_text(page, server):
     expect(page.locator(".user .body").first).to_have_text(markup)
     expect(page.locator(".assistant strong")).to_have_text("bold")
     expect(page.locator("img, a[href^=javascript]")).to_have_count(1)  # the logo
+
+
+def test_two_pages_that_send_at_once_lose_neither(page, browser, server, thread):
+    other = browser.new_page(base_url=server.url)
+    for tab, text in ((page, "From one."), (other, "From two.")):
+        tab.goto(f"/chat?thread={thread}")
+        tab.get_by_label("Message", exact=True).fill(text)
+    for tab in (page, other):
+        tab.keyboard.press("Enter")
+    for tab, text in ((page, "From one."), (other, "From two.")):
+        expect(tab.locator(".assistant .markdown", has_text=text)).to_be_visible()
+    other.close()
+    assert sorted(server.transcript(thread)[::2]) == ["From one.", "From two."]
+
+
+def test_a_message_that_is_queued_at_a_crash_returns_to_the_draft(browser, tmp_path, model_env):
+    with services.Server(tmp_path, model_env) as server, server.client() as client:
+        thread = client.threads.create()["thread_id"]
+        client.runs.create(thread, "chatbot", input={"messages": "STALL"})
+        page = browser.new_page()
+        page.goto(f"{server.url}/chat?thread={thread}")
+        page.get_by_label("Message", exact=True).fill("Queued.")
+        page.keyboard.press("Enter")
+        expect(page.locator(".user", has_text="Queued.")).to_contain_text("Sending…")
+    expect(page.get_by_label("Message", exact=True)).to_have_value("Queued.")
+    expect(page.locator(".user", has_text="Queued.")).to_have_count(0)
+    page.close()
 
 
 def test_an_error_or_stop_keeps_the_draft(page):

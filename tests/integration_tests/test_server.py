@@ -2,6 +2,7 @@
 
 import stat
 import time
+from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
 import httpx
@@ -120,6 +121,22 @@ def test_a_message_during_a_summary(client, server, thread, strategy):
     eventually(lambda: client.threads.get(thread)["status"] == "idle")
 
 
+def test_the_terminal_cancels_no_other_clients_message(client, server, thread, cli):
+    say(client, thread, "One.")
+    client.runs.create(thread, "chatbot", input={"messages": "Queued."}, after_seconds=8)
+    cli("ask", "Meanwhile.", "--thread", thread, "--url", server.url)
+    eventually(lambda: client.threads.get(thread)["status"] == "idle")
+    assert sorted(server.transcript(thread)) == sorted(echoed("One.", "Queued.", "Meanwhile."))
+
+
+def test_the_terminal_says_when_its_message_got_no_reply(client, server, thread, cli):
+    with ThreadPoolExecutor() as pool:
+        asking = pool.submit(cli, "ask", "STALL", "--thread", thread, "--url", server.url, status=1)
+        eventually(lambda: client.runs.list(thread))
+        say(client, thread, "Overtaking.", multitask_strategy="interrupt")
+        assert "Error: " in asking.result().stderr
+
+
 def test_the_command_line_waits_for_the_servers_run(client, server, thread, cli):
     context = {"summarize_after_turns": 1, "keep_last_k": 0}
     run = client.runs.create(thread, "chatbot", input={"messages": "LINGER"}, context=context)
@@ -165,8 +182,13 @@ def test_only_studio_and_the_servers_own_pages_may_call(server):
     def call(**headers):
         return httpx.post(f"{server.url}/threads/search", json={}, headers=headers)
 
-    studio = "https://smith.langchain.com"
-    assert call(origin=studio).headers["access-control-allow-origin"] == studio
+    studio = [f"https://{r}smith.langchain.com" for r in ("", "eu.", "apac.", "aws.", "azure.")]
+    for origin in [*studio, "http://localhost:3000"]:
+        asked = {"origin": origin, "access-control-request-method": "POST"}
+        for answer in (httpx.options(f"{server.url}/threads", headers=asked), call(origin=origin)):
+            assert answer.status_code == 200
+            assert answer.headers["access-control-allow-origin"] == origin
+    assert "LONGTHREAD_ORIGINS" in call(origin="http://localhost:3001").text
     assert call(origin=server.url).status_code == 200
     assert call(origin="https://evil.example").status_code == 403
     assert call(host="rebound.example").status_code == 403

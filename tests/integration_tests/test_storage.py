@@ -15,6 +15,7 @@ from longthread.archive import indexes, threads
 from longthread.errors import SetupError
 from longthread.runtime import locks
 from longthread.storage import database as databases
+from longthread.storage.locks import lock_for
 from tests.scripted import Scripted
 
 
@@ -68,11 +69,11 @@ async def test_two_writers_take_turns(database):
 async def test_a_thread_that_another_process_holds_is_waited_for(database, monkeypatch):
     monkeypatch.setattr(locks.limits, "THREAD_WAIT_SECONDS", 0.3)
     async with databases.open_database() as one, databases.open_database() as other:
-        held = locks._lock_for(other, "busy")
-        assert await held.try_acquire()
+        held = lock_for(other, "busy")
+        assert await asyncio.to_thread(held.try_acquire)
         with pytest.raises(ValueError, match="Another run still holds this thread"):
             await Thread(one, "busy").say("Hello.")
-        await held.release()
+        await asyncio.to_thread(held.release)
         assert len((await Thread(one, "busy").say("Hello."))["messages"]) == 2
 
 

@@ -1,9 +1,11 @@
 """The list of threads, who owns each, and what an owner's other threads can recall of it."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
 from typing import Any
 
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, InvalidNamespaceError, Item, PutOp
 
 from longthread.archive import indexes
 from longthread.archive.chapters import EVERYTHING, ROOT, Archive, digest, seal, unseal
@@ -18,6 +20,7 @@ NOBODY = "anonymous"
 _CANDIDATES = 100
 _TICKETS = 3
 _DELETED = (ROOT, "deleted")
+_ERASED_USERS = (ROOT, "erased")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,14 @@ class LocalUser:
     """Passed as the run's user by the command line. No request can produce one."""
 
     identity: str = LOCAL
+
+
+@dataclass(frozen=True)
+class Deletion:
+    """Kept for good, because a server may bring back its record of the thread after a crash."""
+
+    at: datetime
+    records_until: datetime  # a server's record that is no newer is of the deleted thread
 
 
 def _listing(owner: str | None) -> tuple[str, ...]:
@@ -36,47 +47,128 @@ def _summaries(owner: str) -> tuple[str, ...]:
 
 
 def describe(archive: Archive) -> dict[str, Any] | None:
-    """The thread's owner and title, or None if it has had no run."""
+    """The thread's owner and, once it has had a run, its title and graph."""
     return archive.read("about", "thread")
 
 
-def touch(archive: Archive, user: str, first_words: str, graph: str = "") -> None:
-    """Note that the thread was used. Its first run decides its owner and title."""
-    before = about = describe(archive)
-    if about is None:
-        about = {"owner": user, "title": " ".join(mask(first_words[:400]).split())[:80]}
-        archive.store.delete(_DELETED, archive.thread_id)
-    about = about | ({"graph": graph} if graph else {})
-    if about != before:
-        archive.write("about", "thread", about)
+def _list(archive: Archive, about: dict[str, Any]) -> None:
     entry = seal({**about, "updated_at": now()})
     archive.store.put(_listing(about["owner"]), archive.thread_id, entry, index=False)
+
+
+def claim(archive: Archive, user: str) -> str:
+    """Comes before a thread's first write of any kind. Returns the owner."""
+    if not (about := describe(archive)):
+        about = {"owner": user, "since": datetime.now(UTC).isoformat()}
+        _list(archive, about)
+        archive.write("about", "thread", about)
+    return str(about["owner"])
+
+
+def touch(archive: Archive, user: str, first_words: str, graph: str = "") -> None:
+    """Note that the thread was used. Its first run gives it a title."""
+    before = describe(archive)
+    about = dict(before or {"owner": user, "since": datetime.now(UTC).isoformat()})
+    if "title" not in about:
+        about["title"] = " ".join(mask(first_words[:400]).split())[:80]
+        if about["owner"] == NOBODY != user:
+            archive.store.delete(_listing(NOBODY), archive.thread_id)
+            about["owner"] = user
+    about |= {"graph": graph} if graph else {}
+    _list(archive, about)
+    if about != before:
+        archive.write("about", "thread", about)
+
+
+def _latest(store: BaseStore, namespace: tuple[str, ...], limit: int, offset: int) -> list[Item]:
+    """Databases give the latest first. A store in memory gives no order."""
+    if any(name in type(store).__module__ for name in ("sqlite", "postgres", "grpc")):
+        return [*store.search(namespace, limit=limit, offset=offset)]
+    items: list[Item] = [*store.search(namespace, limit=EVERYTHING)]
+    return sorted(items, key=lambda item: item.updated_at, reverse=True)[offset : offset + limit]
+
+
+def entries(
+    store: BaseStore, owner: str | None = None, limit: int = EVERYTHING, offset: int = 0
+) -> list[dict[str, Any]]:
+    """One owner's threads, or everyone's, most recently used first, with or without a run."""
+    found = [
+        {"thread_id": i.key, **unseal(i)} for i in _latest(store, _listing(owner), limit, offset)
+    ]
+    return sorted(found, key=lambda thread: thread["updated_at"], reverse=True)
 
 
 def listed(
     store: BaseStore, owner: str | None, limit: int = EVERYTHING, offset: int = 0
 ) -> list[dict[str, str]]:
-    """One owner's threads, or everyone's, most recently used first."""
-    items = store.search(_listing(owner), limit=limit, offset=offset)
-    fields = ("owner", "title", "updated_at")
-    found = [{"thread_id": i.key, **{name: unseal(i)[name] for name in fields}} for i in items]
-    return sorted(found, key=lambda thread: thread["updated_at"], reverse=True)
+    """Those that have had a run."""
+    size = max(offset + limit, _CANDIDATES)
+    while True:
+        found = entries(store, owner, min(size, EVERYTHING))
+        used = [entry for entry in found if "title" in entry]
+        if len(used) >= offset + limit or len(found) < size:
+            fields = ("thread_id", "owner", "title", "updated_at")
+            return [{name: entry[name] for name in fields} for entry in used[offset:][:limit]]
+        size *= 4
 
 
-def deleted(store: BaseStore, limit: int = EVERYTHING) -> dict[str, str]:
-    """When each erased thread was erased, so that a server's own record of it can follow."""
-    return {item.key: unseal(item)["at"] for item in store.search(_DELETED, limit=limit)}
+def _dated(items: list[Item]) -> list[tuple[str, datetime]]:
+    return [(item.key, datetime.fromisoformat(unseal(item)["at"])) for item in items]
 
 
-def erase(archive: Archive) -> None:
+def deleted(store: BaseStore, limit: int, offset: int = 0) -> list[tuple[str, datetime]]:
+    return _dated(_latest(store, _DELETED, limit, offset))
+
+
+def erased_users(store: BaseStore, limit: int, offset: int = 0) -> list[tuple[str, datetime]]:
+    """By the digest of their names."""
+    return _dated(_latest(store, _ERASED_USERS, limit, offset))
+
+
+def deletion(archive: Archive) -> Deletion | None:
+    if not (item := archive.store.get(_DELETED, archive.thread_id)):
+        return None
+    value = unseal(item)
+    at, records_until = value["at"], value.get("records_until", value["at"])
+    return Deletion(datetime.fromisoformat(at), datetime.fromisoformat(records_until))
+
+
+def erase(archive: Archive, when: Deletion | None = None) -> None:
     """Remove all that the store and this process hold of the thread, but for its id."""
+    dates = asdict(when) if when else {"at": datetime.now(UTC)}
+    mark = seal({name: date.isoformat() for name, date in dates.items()})
+    archive.store.put(_DELETED, archive.thread_id, mark, index=False)
     if about := describe(archive):
-        archive.store.put(_DELETED, archive.thread_id, seal({"at": now()}), index=False)
         archive.store.delete(_summaries(about["owner"]), archive.thread_id)
         archive.store.delete(_listing(about["owner"]), archive.thread_id)
     archive.erase()
     indexes.forget(archive.thread_id)
     forget_texts()
+
+
+def erase_remains(archive: Archive, when: Deletion) -> bool:
+    """Finish a deletion. False if the id has become another thread's."""
+    # Read first: a new thread's first write is the one that `describe` finds.
+    items = archive.store.search(archive.namespace(), limit=1)
+    about = describe(archive)
+    if about and "since" in about and datetime.fromisoformat(about["since"]) > when.at:
+        return False
+    if items or about:
+        erase(archive, when)
+    return True
+
+
+def erase_user(store: BaseStore, user: str) -> list[str]:
+    """Remove the user's own items, and tell servers. Returns their threads, to be deleted."""
+    mark = seal({"at": datetime.now(UTC).isoformat()})
+    store.put(_ERASED_USERS, digest(user), mark, index=False)
+    # Aegra puts the name before whatever namespace an auth handler gives.
+    for name in (digest(user), user):
+        with suppress(InvalidNamespaceError):
+            items = store.search(("users", name), limit=EVERYTHING)
+            own = [item for item in items if item.namespace[1] == name]
+            store.batch([PutOp(item.namespace, item.key, None) for item in own])
+    return [entry["thread_id"] for entry in entries(store, user)]
 
 
 def share_summary(archive: Archive, summary: str) -> None:
@@ -118,4 +210,4 @@ def from_other_threads(
 def copy(archive: Archive, thread_id: str) -> None:
     archive.copy_to(thread_id)
     if about := describe(archive):
-        touch(Archive(archive.store, thread_id), about["owner"], about["title"])
+        _list(Archive(archive.store, thread_id), about)

@@ -12,7 +12,6 @@ from uuid import NAMESPACE_URL, UUID, uuid4, uuid5
 
 import httpx
 from langgraph.pregel.remote import RemoteException, RemoteGraph
-from langgraph.store.base import PutOp
 from langgraph_sdk.client import LangGraphClient
 from pydantic import ValidationError
 
@@ -21,6 +20,7 @@ from longthread.archive.chapters import EVERYTHING, Archive, digest
 from longthread.cli.projects import Project
 from longthread.context import Context
 from longthread.errors import InputError, ModelFailure, NotFoundError, SetupError
+from longthread.memory.text.secrets import mask
 from longthread.reports.record import Record
 from longthread.runtime import graphs, limits
 from longthread.runtime.guard import guarded
@@ -39,6 +39,14 @@ class Opened:
     model: str  # as announced
     run_options: dict[str, Any] = field(default_factory=dict)
     takes_settings: bool = True
+
+
+class TooMany(SetupError):
+    """The server's limit on runs a minute."""
+
+    def __init__(self, detail: str, seconds: int) -> None:
+        super().__init__(f"The server answered 429: {detail}")
+        self.seconds = seconds
 
 
 def _check_choice(chosen: str | None, own: str) -> None:
@@ -63,8 +71,12 @@ class Backend(ABC):
     @abstractmethod
     async def delete(self, thread_id: str) -> None: ...
 
-    async def erase_user(self, user: str) -> int:
-        raise InputError("Run this on the database itself, without --url.")
+    @abstractmethod
+    async def erase_user(self, user: str) -> tuple[int, str]:
+        """The number of threads, and what is left to others."""
+
+    async def named(self, name: str) -> str:
+        return str(uuid5(NAMESPACE_URL, f"longthread:{name}"))
 
     async def prune(self, idle_days: int) -> int:
         raise InputError("Run this on the database itself, without --url.")
@@ -75,7 +87,7 @@ class Backend(ABC):
             try:
                 return str(UUID(thread))
             except ValueError:
-                return str(uuid5(NAMESPACE_URL, f"longthread:{thread}"))
+                return await self.named(thread)
         if not last:
             return str(uuid4())
         if recent := await self.threads(limits.PAGE_SIZE):
@@ -153,14 +165,14 @@ class Local(Backend):
             raise NotFoundError(f"There is no thread {thread_id}.")
         await self.saver.adelete_thread(thread_id)
 
-    async def erase_user(self, user: str) -> int:
-        store = self.saver.store
-        items = await store.asearch(("users", digest(user)), limit=EVERYTHING)
-        await store.abatch([PutOp(item.namespace, item.key, None) for item in items])
-        owned = await in_thread(threads.listed, store, user)
-        for thread in owned:
-            await self.delete(thread["thread_id"])
-        return len(owned)
+    async def erase_user(self, user: str) -> tuple[int, str]:
+        owned = await in_thread(threads.erase_user, self.saver.store, user)
+        for thread_id in owned:
+            await self.saver.adelete_thread(thread_id)
+        return len(owned), (
+            "A server on this storage drops its own records of the user's threads, runs and crons "
+            "within seconds, or when it next starts."
+        )
 
     async def prune(self, idle_days: int) -> int:
         since = (datetime.now(UTC) - timedelta(idle_days)).isoformat()
@@ -188,8 +200,9 @@ class Remote(Backend):
         graph = RemoteGraph(
             server.get("graph", graphs.CHATBOT), client=LangGraphClient(self.client)
         )
+        # `interrupt` would also cancel another client's message that is not yet stored.
         options = {
-            "multitask_strategy": "interrupt",
+            "multitask_strategy": "enqueue",
             "on_disconnect": "cancel",
             "durability": "sync",
         }
@@ -213,6 +226,40 @@ class Remote(Backend):
     async def delete(self, thread_id: str) -> None:
         (await self.client.delete(f"/threads/{thread_id}")).raise_for_status()
 
+    async def named(self, name: str) -> str:
+        """Each user's names are their own. An earlier release gave everyone the same id."""
+        shared, user = await super().named(name), (await self._get("", limit=1))["user"]
+        with suppress(NotFoundError):
+            await self.report(shared, "memory")
+            return shared
+        return shared if user == threads.NOBODY else str(uuid5(UUID(shared), user))
+
+    async def erase_user(self, user: str) -> tuple[int, str]:
+        if (await self._get("", limit=1))["user"] != user:
+            raise InputError(
+                f"Through a server, this needs the token of {user}. "
+                "Or run it on the database itself, without --url."
+            )
+        api, gone = LangGraphClient(self.client), set[str]()
+        crons: list[Any] = []
+        while page := await api.crons.search(limit=limits.PAGE_SIZE, offset=len(crons)):
+            crons += page
+        for cron in crons:
+            if user in (cron.get("user_id"), (cron.get("metadata") or {}).get("owner")):
+                await api.crons.delete(cron["cron_id"])
+        while True:
+            found: list[Any] = await api.threads.search(metadata={"owner": user}, limit=100)
+            if not (ids := {t["thread_id"] for t in found + await self.threads(100)} - gone):
+                break
+            for thread_id in ids:
+                await self.delete(thread_id)
+            gone |= ids
+        while items := (await api.store.search_items(["users", digest(user)], limit=100))["items"]:
+            for item in items:
+                at = item["namespace"].index(digest(user)) - 1
+                await api.store.delete_item(item["namespace"][at:], item["key"])
+        return len(gone), "Not reached: what the user stored outside Longthread's namespaces."
+
 
 def translate(error: Exception) -> Exception:
     """A server's or a setting's failure as one of our own errors. Others pass unchanged."""
@@ -226,10 +273,14 @@ def translate(error: Exception) -> Exception:
         status, detail = error.response.status_code, error.response.text[:300]
         if status == 401:
             return SetupError("The server needs a valid token. Set LONGTHREAD_TOKEN.")
+        if status == 429:
+            return TooMany(detail, int(error.response.headers.get("retry-after") or 60))
         kind = NotFoundError if status == 404 else InputError if status < 500 else SetupError
         return kind(f"The server answered {status}: {detail}")
     if isinstance(error, httpx.HTTPError | httpx.InvalidURL):
         return SetupError(f"Could not reach the server ({type(error).__name__}). Check --url.")
+    if isinstance(error, OSError) or type(error).__module__.startswith("psycopg"):
+        return SetupError(f"Cannot read or write: {mask(str(error).partition(chr(10))[0])}")
     return error
 
 
@@ -245,5 +296,7 @@ async def connect(url: str | None, graph: str | None = None) -> AsyncIterator[Ba
         else:
             async with open_database() as saver:
                 yield Local(saver, graph)
-    except (ValidationError, RemoteException, httpx.HTTPError, httpx.InvalidURL) as error:
-        raise translate(error) from None
+    except Exception as error:
+        if (known := translate(error)) is error or isinstance(error, BrokenPipeError):
+            raise
+        raise known from None

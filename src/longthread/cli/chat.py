@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
+from uuid import uuid4
 
 from langgraph.types import Command
 from prompt_toolkit import PromptSession
@@ -31,6 +32,7 @@ class Chat:
     def __init__(self, backend: Backend, thread: Opened) -> None:
         self.backend, self.thread = backend, thread
         self.turn: Turn | None = None
+        self.unanswered: dict[str, str] = {}  # sent again, a message keeps its id
         self.history = InMemoryHistory()
         self.commands: dict[str, Callable[[str], Awaitable[None]]] = {
             "/summary": self.summary,
@@ -96,6 +98,8 @@ class Chat:
                 raise
             self.turn = None
             output.warn(f"Error: {known}")
+            if self.unanswered:
+                output.note("Your last message has no reply. Up brings it back.")
         finally:
             signal.signal(signal.SIGINT, before)
 
@@ -106,9 +110,12 @@ class Chat:
         elif name.startswith("/") and name[1:].isalpha():
             raise InputError(f"There is no command {name}. /help lists them.")
         else:
-            turn = await self._start({"messages": [{"role": "user", "content": text}]})
+            self.unanswered = {text: self.unanswered.get(text) or str(uuid4())}
+            message = {"role": "user", "content": text, "id": self.unanswered[text]}
+            turn = await self._start({"messages": [message]})
             with Writer() as writer:
                 await turn.reply(writer.write)
+            self.unanswered = {}
             print()
 
     async def _settle(self) -> None:

@@ -1,13 +1,15 @@
 """Sends a file's messages through the graph in slices, so that state and memory stay small."""
 
+import asyncio
 from contextlib import suppress
+from typing import Any
 
 from langchain_core.messages import BaseMessage
 from rich.console import Console
 from rich.progress import Progress
 
 from longthread.cli import output
-from longthread.cli.backend import Backend
+from longthread.cli.backend import Backend, Opened, TooMany
 from longthread.cli.turn import Turn
 from longthread.errors import InputError, NotFoundError
 from longthread.runtime import limits
@@ -27,6 +29,17 @@ def _slices(messages: list[BaseMessage]) -> list[list[BaseMessage]]:
     return slices
 
 
+async def _send(thread: Opened, given: Any, context: Any) -> Turn:
+    while True:
+        turn = Turn(thread, given, context=context if thread.takes_settings else None)
+        turn.quiet = True
+        try:
+            await turn.finish()
+            return turn
+        except TooMany as refusal:
+            await asyncio.sleep(refusal.seconds)
+
+
 async def import_messages(backend: Backend, thread_id: str, messages: list[BaseMessage]) -> None:
     """All of the messages or, if the import stops, none."""
     with suppress(NotFoundError):
@@ -41,9 +54,7 @@ async def import_messages(backend: Backend, thread_id: str, messages: list[BaseM
                 # Once the summary model has failed, the next reply is soon enough to try it again.
                 context = {"review_summaries": False, **({"triggers": []} if failure else {})}
                 given = {"messages": part, "import_only": True}
-                turn = Turn(thread, given, context=context if thread.takes_settings else None)
-                turn.quiet = True
-                await turn.finish()
+                turn = await _send(thread, given, context)
                 failure = failure or turn.summary_error
                 bar.advance(task, len(part))
     except BaseException:

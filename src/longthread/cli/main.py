@@ -214,7 +214,9 @@ async def delete(backend: "Backend", thread: str) -> None:
 @connected
 async def erase_user(backend: "Backend", user: str) -> None:
     """Delete everything that one user stored."""
-    output.line(f"Erased {await backend.erase_user(user)} threads.")
+    count, left = await backend.erase_user(user)
+    output.line(f"Erased {count} threads.")
+    output.note(left)
 
 
 @main.command()

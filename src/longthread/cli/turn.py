@@ -13,6 +13,7 @@ from rich.spinner import Spinner
 
 from longthread.cli import output
 from longthread.cli.backend import Opened, translate
+from longthread.errors import ModelFailure
 from longthread.runtime.graphs import is_review
 
 _REPLYING = ("respond", "model")  # the graph's node, and an agent's
@@ -69,6 +70,7 @@ class Turn:
         self._reply: str | None = None
         self._replied = False
         self._last = ""  # the text that the state ends with, if that is a reply
+        self._paused = False
         self.quiet = False
         self.summary_error = ""
         events = thread.graph.astream(
@@ -116,6 +118,7 @@ class Turn:
             count = len(data["commit"].get("messages", []))
             said = f"Folded {count} messages into the summary." if count else "Nothing was folded."
         elif "__interrupt__" in data:
+            self._paused = True
             said = "A summary is waiting for review: type /review in the chat."
             if not all(is_review(_field(pause, "value")) for pause in data["__interrupt__"]):
                 said = "The graph is waiting for an answer. Give it in Studio or through the SDK."
@@ -130,6 +133,8 @@ class Turn:
             write(token)
         if not self._replied:  # another graph's steps after its reply may not be cut short
             await self._task
+            if not (self._last or self._paused):
+                raise ModelFailure("The run was stopped before its reply. Send the message again.")
         reply = self._reply or self._last
         if not streamed:
             write(reply)

@@ -1,6 +1,7 @@
 """Aegra."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import datetime
 from typing import Any
 
 from aegra_api.core.auth_middleware import get_auth_backend
@@ -11,6 +12,12 @@ from longthread.hosting.host import Host, ThreadRecord
 
 
 class Aegra(Host):
+    def loop(self) -> Any:
+        try:
+            return db_manager.get_store().loop if self.graph_ids() else None
+        except RuntimeError:
+            return None
+
     async def store(self) -> Any:
         return db_manager.get_store()
 
@@ -31,15 +38,24 @@ class Aegra(Host):
             return list(await (await connection.execute(query, parameters)).fetchall())
 
     async def records(self, thread_ids: Sequence[str]) -> dict[str, ThreadRecord]:
-        rows = await self._rows(
-            "SELECT thread_id, created_at, user_id, metadata_json ->> 'graph_id' AS graph "
-            "FROM thread WHERE thread_id = ANY(%s)",
-            list(thread_ids),
-        )
+        rows = await self._rows("SELECT * FROM thread WHERE thread_id = ANY(%s)", list(thread_ids))
         return {
-            row["thread_id"]: ThreadRecord(row["created_at"], row["user_id"], row["graph"] or "")
+            row["thread_id"]: ThreadRecord(
+                row["created_at"], row["user_id"], row["metadata_json"].get("graph_id") or "", {}
+            )
             for row in rows
         }
+
+    async def drop(self, thread_id: str) -> None:
+        await self._rows("DELETE FROM thread WHERE thread_id = %s RETURNING 1", thread_id)
+
+    async def drop_user(self, is_user: Callable[[str], bool], before: datetime) -> list[str]:
+        rows = await self._rows("SELECT user_id FROM thread UNION SELECT user_id FROM crons")
+        users = [row["user_id"] for row in rows if is_user(row["user_id"])]
+        theirs = "WHERE user_id = ANY(%s) AND created_at <= %s"
+        await self._rows(f"DELETE FROM crons {theirs} RETURNING 1", users, before)
+        rows = await self._rows(f"SELECT thread_id FROM thread {theirs}", users, before)
+        return [row["thread_id"] for row in rows]
 
 
 host = Aegra()

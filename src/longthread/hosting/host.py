@@ -2,7 +2,8 @@
 
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from asyncio import AbstractEventLoop
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import datetime
@@ -13,6 +14,8 @@ from typing import Any
 from langgraph.store.base import BaseStore
 from starlette.authentication import AuthenticationBackend
 
+from longthread.runtime.environment import is_dev_server
+
 
 @dataclass(frozen=True)
 class ThreadRecord:
@@ -21,9 +24,54 @@ class ThreadRecord:
     created_at: datetime
     owner: str
     graph: str
+    metadata: dict[str, Any]
 
 
 class Host(ABC):
+    process = ""  # differs after a restart that may have lost records
+    replay_seconds = 0  # for how long a deleted thread's streams can still be replayed
+
+    @property
+    def name(self) -> str:
+        """The same for all the workers that share records."""
+        return type(self).__name__
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether a record that this `process` had, and has no longer, was deleted."""
+        return True
+
+    @property
+    def has_own_store(self) -> bool:
+        """Whether nothing but this server can write to its store."""
+        return False
+
+    def takes(self, thread_id: str) -> bool:
+        return True
+
+    def caller(self) -> str:
+        """The user of the request being served, where a graph's config does not name one."""
+        return ""
+
+    def forget_streams(self, thread_id: str) -> None:
+        """Those of runs that are gone."""
+        return None
+
+    async def restore(self, thread_id: str, metadata: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    async def drop_user(self, is_user: Callable[[str], bool], before: datetime) -> list[str]:
+        """Remove a user's crons. Returns the ids of their threads."""
+        return []
+
+    @abstractmethod
+    async def drop(self, thread_id: str) -> None:
+        """Remove the record of a thread, with its runs and crons."""
+
+    @abstractmethod
+    def loop(self) -> AbstractEventLoop | None:
+        """None until the server has its storage and its graphs."""
+
     @abstractmethod
     async def store(self) -> BaseStore: ...
 
@@ -52,4 +100,15 @@ def _load(module: str) -> Host:
 
 
 def current() -> Host:
-    return _load("aegra" if "aegra_api" in sys.modules else "agent_server")
+    if "aegra_api" in sys.modules:
+        return _load("aegra")
+    return _load("dev" if is_dev_server() else "agent_server")
+
+
+def surrounding() -> bool:
+    """Whether a server is running, or starting, in this process."""
+    return "aegra_api" in sys.modules or "langgraph_api.graph" in sys.modules
+
+
+def running() -> Host | None:
+    return current() if surrounding() and current().loop() else None

@@ -11,6 +11,7 @@ from longthread.archive import threads
 from longthread.archive.chapters import messages_of
 from longthread.archive.search import Searchable
 from longthread.context import Context
+from longthread.hosting import following
 from longthread.memory import prompt
 from longthread.memory.recall.excerpts import relevance_to
 from longthread.memory.recall.packing import pack
@@ -96,7 +97,7 @@ class Request:
 def begin(state: Mapping[str, Any], run: Run) -> Update:
     """What each run does first: note the thread, and tell what is new in its input."""
     opening = next((text_of(m) for m in state["messages"] if m.type == "human"), "")
-    threads.touch(run.archive, run.user, opening, run.graph)
+    following.touch(run.archive, run.user, opening, run.graph, bool(run.head))
     return history.take_in(state, run)
 
 

@@ -1,7 +1,7 @@
 """What has to happen around a run, where no node can do it: input checks, and the lock."""
 
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, aclosing, nullcontext
 from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
@@ -11,15 +11,20 @@ from langgraph.graph.state import CompiledStateGraph, StateGraph
 from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
+from longthread.archive import threads
 from longthread.archive.chapters import Archive
 from longthread.context import Context, settings_in
-from longthread.errors import InputError
+from longthread.errors import InputError, NotFoundError
+from longthread.hosting import following
+from longthread.hosting.host import running
 from longthread.memory.repeats import by_id, prints_of
-from longthread.runtime import history
+from longthread.runtime import history, retries
 from longthread.runtime.intake import check_input, check_size, check_update
-from longthread.runtime.locks import one_writer
+from longthread.runtime.locks import one_writer, one_writer_sync, until_deleted
 from longthread.runtime.pool import in_thread
-from longthread.runtime.run import PAUSES
+from longthread.runtime.run import PAUSES, check_caller
+
+_NO_CHECKPOINT = "That checkpoint is not in this thread. It may have been pruned."
 
 
 def _check(given: Any) -> tuple[Any, list[BaseMessage]]:
@@ -64,9 +69,60 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         pauses = not {"*", "summarize"}.isdisjoint(before) or not {"*", "respond"}.isdisjoint(after)
         return merge_configs(config, {"configurable": {PAUSES: True}}) if pauses else config
 
+    def _stores(self, config: Any) -> bool:
+        return self.checkpointer not in (None, True, False) and bool(self._thread_id(config))
+
     def _may_be_stored(self, messages: Sequence[BaseMessage], config: Any) -> bool:
-        stores = self.checkpointer not in (None, True, False) and self._thread_id(config)
-        return bool(stores) and any(message.id for message in messages)
+        return self._stores(config) and any(message.id for message in messages)
+
+    def _turn(self, config: Any) -> AbstractAsyncContextManager[None]:
+        stores = self._stores(config)
+        return one_writer(self.checkpointer, self._thread_id(config)) if stores else nullcontext()
+
+    def _turn_sync(self, config: Any) -> AbstractContextManager[None]:
+        name = self._thread_id(config)
+        return one_writer_sync(self.checkpointer, name) if self._stores(config) else nullcontext()
+
+    def _claim(self, config: Any) -> None:
+        user = getattr(self._configurable(config).get("langgraph_auth_user"), "identity", "")
+        user = user or (host.caller() if (host := running()) else "")
+        if user and self.store and self._stores(config):
+            threads.claim(Archive(self.store, self._thread_id(config)), user)
+
+    def _admit(self, given: Any, config: Any, options: Any) -> tuple[Any, list[BaseMessage]]:
+        """All that can be checked without the thread. A request may not ask for everything."""
+        run, schema, asked = self._configurable(config), self.context_schema, options.get("context")
+        user = run.get("langgraph_auth_user")
+        served = user or run.get("graph_id") or run.get("assistant_id")
+        if served and not isinstance(user, threads.LocalUser):
+            self._claim(config)
+            if asked and schema and issubclass(schema, Context):
+                check_caller(schema(**asked) if isinstance(asked, dict) else asked)
+        return _check(given)
+
+    def _start(self, config: Any) -> Any:
+        """The checkpoint that a write asks to start from. If it is missing, LangGraph would start
+        from nothing, and replace the thread."""
+        run = self._configurable(config)
+        if self._stores(config) and run.get("checkpoint_id") and "__pregel_task_id" not in run:
+            return {"configurable": {"checkpoint_ns": "", **run}}
+        return None
+
+    def _check_start(self, config: Any) -> None:
+        if (start := self._start(config)) and not cast(Any, self.checkpointer).get_tuple(start):
+            raise NotFoundError(_NO_CHECKPOINT)
+
+    async def _acheck_start(self, config: Any) -> None:
+        saver: Any = self.checkpointer
+        if (start := self._start(config)) and not await saver.aget_tuple(start):
+            raise NotFoundError(_NO_CHECKPOINT)
+
+    async def _progress(self, config: Any) -> str:
+        run = self._configurable(config)
+        if not (self.store and self._stores(config) and running()) or "__pregel_task_id" in run:
+            return "new"
+        archive = Archive(self.store, self._thread_id(config))
+        return await retries.progress(self.checkpointer, archive, run.get("run_id"))
 
     def _refuse_edits(
         self, messages: Sequence[BaseMessage], state: Mapping[str, Any], config: Any
@@ -88,38 +144,55 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
-        given, messages = _check(input)
-        if self._may_be_stored(messages, config):
-            given = self._only_new(given, messages, self.get_state(config or {}).values, config)
-        return super().stream(
-            given, self._config(config, options), **self._options(config, options)
-        )
+        given, messages = self._admit(input, config, options)
+        config, options = self._config(config, options), self._options(config, options)
+        return self._stream(given, messages, config, options)
+
+    def _stream(self, given: Any, messages: Any, config: Any, options: Any) -> Iterator[Any]:
+        with self._turn_sync(config):
+            self._check_start(config)
+            if self._may_be_stored(messages, config):
+                given = self._only_new(given, messages, self.get_state(config).values, config)
+            yield from super().stream(given, config, **options)
 
     async def astream(
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> AsyncIterator[Any]:
-        given, messages = await in_thread(_check, input)
-        async with one_writer(self.checkpointer, self._thread_id(config)):
+        if await self._progress(config) == "over":
+            return
+        given, messages = await in_thread(self._admit, input, config, options)
+        async with self._turn(config):
+            if await self._progress(config) != "new":
+                given, messages = None, []
+                config = merge_configs(config, {"configurable": {"checkpoint_id": None}})
+            await self._acheck_start(config)
             if self._may_be_stored(messages, config):
                 state = (await self.aget_state(config or {})).values
                 given = await in_thread(self._only_new, given, messages, state, config)
             events: Any = super().astream(
                 given, self._config(config, options), **self._options(config, options)
             )
+            if self._stores(config):
+                events = until_deleted(events, self.checkpointer, self._thread_id(config))
             async with aclosing(events):
                 async for event in events:
                     yield event
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
-        if self._may_be_stored(messages := _edits(supersteps), config):
-            self._refuse_edits(messages, self.get_state(config).values, config)
-        return super().bulk_update_state(config, supersteps)
+        with self._turn_sync(config):
+            self._check_start(config)
+            if self._may_be_stored(messages := _edits(supersteps), config):
+                self._refuse_edits(messages, self.get_state(config).values, config)
+            self._claim(config)
+            return super().bulk_update_state(config, supersteps)
 
     async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
-        async with one_writer(self.checkpointer, self._thread_id(config)):
+        async with self._turn(config):
+            await self._acheck_start(config)
             if self._may_be_stored(messages := _edits(supersteps), config):
                 state = (await self.aget_state(config)).values
                 await in_thread(self._refuse_edits, messages, state, config)
+            await in_thread(self._claim, config)
             return await super().abulk_update_state(config, supersteps)
 
 
@@ -130,4 +203,5 @@ def guarded(compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Guarded:
 
 class GuardedGraph(StateGraph[Any, Any, Any, Any]):
     def compile(self, *args: Any, **kwargs: Any) -> Guarded:
+        following.start()
         return guarded(super().compile(*args, **kwargs))

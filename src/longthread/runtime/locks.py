@@ -1,106 +1,174 @@
-"""One writer for each thread, across processes.
+"""One writer for each thread, among tasks, threads and processes.
 
 Two runs that start from one checkpoint each write a branch, and the message in the older branch is
-lost. Servers prevent that among their own runs at best, so a run waits here for the one before it.
+lost. Servers prevent that among their own runs at best, so a writer waits here for those before it.
 """
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
-from typing import Any, ClassVar, Protocol
-from weakref import WeakKeyDictionary, WeakValueDictionary
+import threading
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from contextvars import ContextVar
+from typing import Any
 
-from filelock import FileLock, Timeout
+from langchain_core.runnables import ensure_config
 
-from longthread.archive.chapters import digest
-from longthread.errors import InputError
+from longthread.errors import InputError, NotFoundError
 from longthread.runtime import limits
 from longthread.runtime.pool import in_thread
+from longthread.storage.locks import lock_for
+
+DELETED = "This thread was deleted."
+_POLL_SECONDS = 0.02
+_WATCH_SECONDS = 0.25
+
+_queues: dict[tuple[object, str], list["_Turn"]] = {}
+_changing = threading.RLock()
+_held: ContextVar[tuple["_Turn", ...]] = ContextVar("longthread_held", default=())
 
 
-class _Lock(Protocol):
-    async def try_acquire(self) -> bool: ...
-    async def release(self) -> None: ...
+def _task() -> object:
+    try:
+        return asyncio.current_task()
+    except RuntimeError:
+        return None
 
 
-class _File:
-    def __init__(self, folder: Path, thread_id: str) -> None:
-        self.path = folder / digest(thread_id)
-        self.held: FileLock | None = None
+class _Turn:
+    """A place in this process's queue, and at its head the lock that other processes see."""
 
-    def _acquire(self) -> bool:
-        lock = FileLock(self.path, thread_local=False, mode=0o600)
+    def __init__(self, saver: Any, name: str, lends: bool = False) -> None:
+        # A server wraps its checkpointer anew for each call, so the object itself says nothing.
+        self.key = (getattr(saver, "lock_folder", id(getattr(saver, "storage", None))), name)
+        self.shared, self.lends = lock_for(saver, name), lends
+        self.task, self.thread = _task(), threading.get_ident()
+        self.deadline = time.monotonic() + limits.THREAD_WAIT_SECONDS
+        self.ended, self._busy = False, threading.Lock()
+
+    def is_nested(self) -> bool:
+        """A caller may write from inside the loop that reads its own run, and so may a node."""
+        node = ensure_config()["configurable"]
+        if "__pregel_task_id" in node and str(node.get("thread_id")) == self.key[1]:
+            return True
+        own = (turn for turn in _held.get() if turn.key == self.key and not turn.ended)
+        return any(turn.lends or self.task in (None, turn.task) for turn in own)
+
+    def join(self) -> list["_Turn"]:
+        with _changing:
+            ahead = _queues.get(self.key, [])
+            _queues[self.key] = [*ahead, self]
+        return ahead
+
+    def is_first(self) -> bool:
+        if time.monotonic() > self.deadline:
+            raise InputError("Another run still holds this thread. Send this again.")
+        return _queues[self.key][0] is self
+
+    def try_acquire(self) -> bool:
+        with self._busy:  # a cancelled caller may be leaving meanwhile
+            return not self.ended and (not self.shared or self.shared.try_acquire())
+
+    def begin(self) -> None:
+        _held.set((*(turn for turn in _held.get() if not turn.ended), self))
+
+    def leave(self) -> None:
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            return False
-        self.held = lock
-        return True
-
-    async def try_acquire(self) -> bool:
-        return await in_thread(self._acquire)
-
-    async def release(self) -> None:
-        if self.held:
-            await in_thread(self.held.release)
-
-
-class _Advisory:
-    """A PostgreSQL advisory lock. All of a process's locks share one connection of the pool."""
-
-    _connections: ClassVar[WeakKeyDictionary[Any, Any]] = WeakKeyDictionary()
-
-    def __init__(self, pool: Any, thread_id: str) -> None:
-        self.pool, self.key = pool, int(digest(thread_id)[:15], 16)
-        self.connection: Any = None
-
-    async def try_acquire(self) -> bool:
-        if (connection := self._connections.get(self.pool)) is None or connection.closed:
-            if connection is not None:
-                del self._connections[self.pool]
-                await self.pool.putconn(connection)
-            fresh = await self.pool.getconn()
-            if (connection := self._connections.setdefault(self.pool, fresh)) is not fresh:
-                await self.pool.putconn(fresh)
-        self.connection = connection
-        query = "SELECT 1 WHERE pg_try_advisory_lock(%s)"
-        return bool((await connection.execute(query, [self.key])).rowcount)
-
-    async def release(self) -> None:
-        if self.connection and not self.connection.closed:
-            await self.connection.execute("SELECT pg_advisory_unlock(%s)", [self.key])
-
-
-_queues: WeakValueDictionary[tuple[Any, str], asyncio.Lock] = WeakValueDictionary()
-_holders: dict[tuple[Any, str], object] = {}
-
-
-def _lock_for(saver: Any, thread_id: str) -> _Lock | None:
-    if folder := getattr(saver, "lock_folder", None):
-        return _File(folder, thread_id)
-    pool = getattr(saver, "conn", None)
-    shared = type(pool).__name__ == "AsyncConnectionPool" and getattr(pool, "max_size", 0) > 1
-    return _Advisory(pool, thread_id) if shared else None
+            with self._busy:
+                self.ended = True
+                if self.shared:
+                    self.shared.release()
+        finally:
+            with _changing:
+                _queues[self.key] = [turn for turn in _queues[self.key] if turn is not self]
+                if not _queues[self.key]:
+                    del _queues[self.key]
 
 
 @asynccontextmanager
-async def one_writer(saver: Any, thread_id: str) -> AsyncIterator[None]:
-    """Hold the thread, on Longthread's SQLite files or any pooled PostgreSQL checkpointer."""
-    key = (asyncio.get_running_loop(), thread_id)
-    async with AsyncExitStack() as stack:
-        # A caller may edit or resume from inside the loop that reads its own run.
-        nested = _holders.get(key) is asyncio.current_task()
-        if not nested and (lock := _lock_for(saver, thread_id)):
-            queue = _queues.setdefault(key, asyncio.Lock())
-            try:
-                async with asyncio.timeout(limits.THREAD_WAIT_SECONDS):
-                    await stack.enter_async_context(queue)
-                    stack.push_async_callback(lambda: asyncio.shield(lock.release()))
-                    while not await lock.try_acquire():
-                        await asyncio.sleep(0.05)
-            except TimeoutError:
-                raise InputError("Another run still holds this thread. Send this again.") from None
-            _holders[key] = asyncio.current_task()
-            stack.callback(_holders.pop, key)
+async def one_writer(saver: Any, name: str, *, lends: bool = False) -> AsyncIterator[None]:
+    """Hold a thread. A holder that `lends` it has its write done by other tasks."""
+    turn = _Turn(saver, name, lends)
+    if turn.is_nested():
         yield
+        return
+    turn.join()
+    try:
+        while not turn.is_first() or (turn.shared and not await in_thread(turn.try_acquire)):
+            await asyncio.sleep(_POLL_SECONDS)
+        turn.begin()
+        yield
+    finally:
+        if turn.shared:
+            await asyncio.shield(in_thread(turn.leave))
+        else:
+            turn.leave()
+
+
+@contextmanager
+def one_writer_sync(saver: Any, name: str) -> Iterator[None]:
+    turn = _Turn(saver, name)
+    if turn.is_nested():
+        yield
+        return
+    ahead = turn.join()
+    try:
+        if turn.task and (
+            any(other.thread == turn.thread for other in ahead)
+            or (turn.shared and getattr(saver, "loop", None) is asyncio.get_running_loop())
+        ):
+            raise InputError("Waiting here would stop the event loop. Use ainvoke or astream.")
+        while not (turn.is_first() and turn.try_acquire()):
+            time.sleep(_POLL_SECONDS)
+        turn.begin()
+        yield
+    finally:
+        turn.leave()
+
+
+@asynccontextmanager
+async def deleting(saver: Any, thread_id: str) -> AsyncIterator[None]:
+    """Hold a thread, without waiting for its run to finish: see `until_deleted`."""
+    async with one_writer(saver, f"{thread_id}/deleting"), one_writer(saver, thread_id):
+        yield
+
+
+def _is_being_deleted(saver: Any, thread_id: str) -> bool:
+    probe = _Turn(saver, f"{thread_id}/deleting")
+    try:
+        return bool(probe.join()) or not probe.try_acquire()
+    finally:
+        probe.leave()
+
+
+async def until_deleted(
+    events: AsyncGenerator[Any, None], saver: Any, thread_id: str
+) -> AsyncGenerator[Any, None]:
+    """The events of a run that holds the thread. It is cancelled if anyone is `deleting` that."""
+    step: asyncio.Timeout | None = None
+
+    async def watch() -> None:
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            if await in_thread(_is_being_deleted, saver, thread_id) and step:
+                return step.reschedule(0)
+
+    watcher = asyncio.create_task(watch())
+    try:
+        async with aclosing(events):
+            while not (watcher.done() and not watcher.exception()):
+                try:
+                    async with asyncio.timeout(None) as step:
+                        event = await anext(events)
+                except StopAsyncIteration:
+                    return
+                except TimeoutError:
+                    if not (step and step.expired()):
+                        raise
+                    break
+                finally:
+                    step = None
+                yield event
+        raise NotFoundError(DELETED)
+    finally:
+        watcher.cancel()

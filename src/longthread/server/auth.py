@@ -5,11 +5,10 @@ from typing import Any
 from langgraph_sdk import Auth
 from starlette.exceptions import HTTPException
 
-from longthread.archive import threads
-from longthread.archive.chapters import Archive, digest
-from longthread.hosting.host import current
+from longthread.archive.chapters import digest
+from longthread.hosting.reconcile import owner_of
 from longthread.runtime.environment import auth_is_on
-from longthread.runtime.pool import in_thread
+from longthread.server import rate
 from longthread.server.tokens import identify
 
 auth = Auth()
@@ -32,15 +31,19 @@ async def authenticate(headers: dict[Any, Any]) -> Auth.types.MinimalUserDict:
 @auth.on
 async def own_things_only(ctx: Auth.types.AuthContext, value: Any) -> Any:
     """Threads, their runs, and crons."""
+    user, thread_id = ctx.user.identity, value.get("thread_id")
+    if ctx.action == "create_run" and auth_is_on():
+        rate.count(user)
+    if ctx.resource == "threads" and ctx.action in ("create", "create_run") and thread_id:
+        # A thread can be in storage while the server has no record of it to check.
+        holder = await owner_of(str(thread_id), user)
+        if holder is None:
+            raise Auth.exceptions.HTTPException(409, "This id was in use just now. Use another.")
+        if holder != user and auth_is_on():
+            raise Auth.exceptions.HTTPException(404, "There is no such thread.")
     if not auth_is_on():
         return None
-    owner = {"owner": ctx.user.identity}
-    if ctx.action in ("create", "create_run") and value.get("thread_id"):
-        # A thread can be in storage before the server has a record of it to check.
-        archive = Archive(await current().store(), str(value["thread_id"]))
-        about = await in_thread(threads.describe, archive)
-        if about and about["owner"] != ctx.user.identity:
-            raise Auth.exceptions.HTTPException(404, "There is no such thread.")
+    owner = {"owner": user}
     if ctx.action in ("create", "create_run", "update"):
         if value.get("metadata") is None:
             value["metadata"] = {}

@@ -4,19 +4,24 @@ import json
 import os
 import re
 from urllib.parse import urlsplit
+from uuid import UUID
 
 from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from longthread.archive import threads
 from longthread.archive.chapters import Archive
 from longthread.hosting.host import current
+from longthread.hosting.reconcile import reconcile
 from longthread.runtime import limits
 from longthread.runtime.environment import auth_is_on, is_dev_server, is_loopback
 from longthread.runtime.pool import in_thread
+from longthread.server import origins
 
 _THREAD = re.compile(r"/threads/([^/]+)(/copy)?")
+_EXPOSED = ["x-pagination-total", "x-pagination-next", "content-location", "retry-after"]
 _TOO_LARGE = f"A request may hold at most {limits.RUN_BYTES:,} bytes. Send it in parts."
 
 
@@ -28,6 +33,11 @@ def _has_auth() -> bool:
     return auth_is_on() if re.search(r"longthread\Wserver\Wauth", path) else bool(path)
 
 
+def _route(scope: Scope) -> str:
+    """The path, without the prefix that the server is mounted at."""
+    return str(scope["path"].removeprefix(scope.get("root_path", "")))
+
+
 def _refusal(scope: Scope) -> tuple[int, str] | None:
     headers = Headers(scope=scope)
     length = headers.get("content-length", "")
@@ -35,7 +45,7 @@ def _refusal(scope: Scope) -> tuple[int, str] | None:
         return 413, _TOO_LARGE
     if _has_auth():
         # The dev server's routes that wipe or deploy it know nothing of owners.
-        blocked = re.match(r"/(?:internal|deploy)\b", scope["path"])
+        blocked = re.match(r"/(?:internal|deploy)\b", _route(scope))
         return (403, "This route is off while auth is on.") if blocked else None
     if scope.get("root_path", "").startswith("/noauth"):
         return None
@@ -47,20 +57,21 @@ def _refusal(scope: Scope) -> tuple[int, str] | None:
             403,
             "Without auth, this server answers only at its own address. Set LONGTHREAD_API_KEYS.",
         )
-    allowed = json.loads(os.getenv("LANGGRAPH_HTTP", "{}")).get("cors", {}).get("allow_origins", [])
-    allowed += ["https://smith.langchain.com", "https://eu.smith.langchain.com"]
-    if origin and origin not in allowed and origin.partition("://")[2] != headers["host"]:
-        return 403, "This origin is not in http.cors.allow_origins in langgraph.json."
+    if origin and not origins.allows(origin) and origin.partition("://")[2] != headers["host"]:
+        return 403, "This origin is not allowed. Add it to LONGTHREAD_ORIGINS."
     return None
 
 
 async def _follow(thread_id: str, copy: bytes | None) -> None:
-    """A server deletes and copies checkpoints. The archive has to go with them."""
-    archive = Archive(await current().store(), thread_id)
-    if copy is None:
-        await in_thread(threads.erase, archive)
-    else:
-        await in_thread(threads.copy, archive, json.loads(copy)["thread_id"])
+    """A deletion is reconciled now, and not at the next sweep. A copy has to be seen here, because
+    nothing in it names its original."""
+    if not current().takes(thread_id):
+        thread_id = str(UUID(thread_id))
+    if copy is not None:
+        original = Archive(await current().store(), thread_id)
+        thread_id = json.loads(copy)["thread_id"]
+        await in_thread(threads.copy, original, thread_id)
+    await reconcile(thread_id)
 
 
 def _replaying(parts: list[Message], receive: Receive) -> Receive:
@@ -73,10 +84,24 @@ def _replaying(parts: list[Message], receive: Receive) -> Receive:
 class Gate:
     def __init__(self, app: ASGIApp) -> None:
         self.app = app
+        self._added = origins.added()
+        self._with_cors = CORSMiddleware(
+            self._pass,
+            allow_origins=self._added,
+            allow_methods=["*"],
+            allow_headers=["*"],
+            allow_credentials=True,
+            allow_private_network=True,
+            expose_headers=_EXPOSED,
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self.app(scope, receive, send)
+        added = Headers(scope=scope).get("origin") in self._added
+        await (self._with_cors if added else self._pass)(scope, receive, send)
+
+    async def _pass(self, scope: Scope, receive: Receive, send: Send) -> None:
         if refusal := _refusal(scope):
             return await JSONResponse({"detail": refusal[1]}, refusal[0])(scope, receive, send)
         if "chunked" in Headers(scope=scope).get("transfer-encoding", "").lower():
@@ -89,7 +114,7 @@ class Gate:
                 return await JSONResponse({"detail": _TOO_LARGE}, 413)(scope, receive, send)
             receive = _replaying(parts, receive)
 
-        match = _THREAD.fullmatch(scope["path"])
+        match = _THREAD.fullmatch(_route(scope))
         if not match or scope.get("method") != ("POST" if match[2] else "DELETE"):
             return await self.app(scope, receive, send)
         held: list[Message] = []

@@ -1,5 +1,6 @@
 """Longthread's own routes: the page, and `Record` over HTTP."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -7,22 +8,32 @@ from importlib.resources import files
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from fastapi import APIRouter, Body, Query, Request
+from fastapi import APIRouter, Body, Depends, Query, Request
 from fastapi.responses import JSONResponse, Response
 from markdown_it import MarkdownIt
 from starlette.exceptions import HTTPException
 
 from longthread.archive import threads
 from longthread.errors import InputError, NotFoundError
+from longthread.hosting import following
 from longthread.hosting.graphs import for_new_threads
 from longthread.hosting.host import current
+from longthread.hosting.reconcile import reconcile
 from longthread.reports.record import Record
 from longthread.runtime import graphs, limits
+from longthread.runtime.locks import one_writer
 from longthread.runtime.pool import in_thread
-from longthread.server import caller
+from longthread.server import caller, rate
 from longthread.server.startup import lifespan
 
-router = APIRouter(lifespan=lifespan)
+
+async def _keep_query_from_log(request: Request) -> None:
+    """A server logs the query from here once the request is answered, and it may quote a user."""
+    if request.query_params:
+        request.scope["query_string"] = b""
+
+
+router = APIRouter(lifespan=lifespan, dependencies=[Depends(_keep_query_from_log)])
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -37,6 +48,7 @@ _HEADERS = {
 }
 _markdown = MarkdownIt("js-default", {"html": False, "breaks": True}).disable("image")
 _RENDERED_CHARACTERS = 50_000
+_EDIT_ATTEMPTS = 100
 
 
 @router.get("/chat", include_in_schema=False)
@@ -51,6 +63,18 @@ async def asset(name: str) -> Response:
     return Response(_STATIC[name], media_type=_TYPES[name.rpartition(".")[2]], headers=_HEADERS)
 
 
+async def _living(owner: str | None, limit: int, offset: int) -> list[dict[str, str]]:
+    """The list may be ahead of the server, or behind it."""
+    store, size = await current().store(), offset + limit
+    while True:
+        listed = await in_thread(threads.listed, store, owner, size)
+        alive = await following.settle(listed)
+        found = [entry for entry in listed if entry["thread_id"] in alive]
+        if len(found) >= offset + limit or len(listed) < size:
+            return found[offset:][:limit]
+        size *= 4
+
+
 @router.get("/longthread/threads")
 async def list_threads(
     request: Request,
@@ -61,7 +85,7 @@ async def list_threads(
     """The caller's threads, most recently used first, and the graph and model of a new one."""
     host, user = current(), await caller.identity(request)
     owner = None if user == threads.NOBODY else user
-    found = await in_thread(threads.listed, await host.store(), owner, limit, offset)
+    found = await _living(owner, limit, offset)
     if (graph := graph or await for_new_threads(host)) not in host.graph_ids():
         raise HTTPException(422, f"This server's graphs are {', '.join(host.graph_ids())}.")
     async with host.graph(graph) as loaded:
@@ -73,6 +97,10 @@ async def list_threads(
 async def _opened(request: Request, thread_id: UUID) -> AsyncIterator[tuple[Any, Any]]:
     """The thread's own graph and its state, if the server lets the caller read it."""
     host, path = current(), f"/threads/{thread_id}"
+    await caller.identity(request)
+    known = (await host.records([str(thread_id)])).get(str(thread_id))
+    if not (known and known.graph):  # the command line may have written it just now
+        await reconcile(str(thread_id))
     record = await caller.ask(request, "GET", path)
     own = record["metadata"].get("graph_id")  # none before its first run
     if (name := own or await for_new_threads(host)) not in host.graph_ids():
@@ -98,10 +126,22 @@ async def _report(request: Request, thread_id: UUID, kind: str, **options: Any) 
 
 
 async def _edit(request: Request, thread_id: UUID, **change: str | None) -> Any:
-    async with _opened(request, thread_id) as (graph, state):
-        edit = await in_thread(graphs.summary_edit, graph, state["values"], state["pauses"], change)
-    await caller.ask(request, "POST", f"/threads/{thread_id}/state", edit)
-    return edit["values"]
+    await caller.ask(request, "GET", f"/threads/{thread_id}")  # a stranger may not hold it
+    for _ in range(_EDIT_ATTEMPTS):
+        async with (
+            one_writer(await current().saver(), str(thread_id), lends=True),
+            _opened(request, thread_id) as (graph, state),
+        ):
+            values, pauses = state["values"], state["pauses"]
+            edit = await in_thread(graphs.summary_edit, graph, values, pauses, change)
+            try:
+                await caller.ask(request, "POST", f"/threads/{thread_id}/state", edit)
+                return edit["values"]
+            except HTTPException as refusal:
+                if refusal.status_code != 409:  # a run is queued, and goes first
+                    raise
+        await asyncio.sleep(0.3)
+    raise HTTPException(409, "This thread is still busy. Try again.")
 
 
 @router.get("/longthread/threads/{thread_id}/memory")
@@ -152,6 +192,8 @@ async def ticket(
     request: Request, thread_id: UUID, format: Literal["json", "markdown", "html"] = "json"
 ) -> Any:
     """The handoff, up to the latest message."""
+    if (user := await caller.identity(request)) != threads.NOBODY:
+        rate.count(user)  # it calls a model
     found = await _report(request, thread_id, "ticket")
     if format == "html":
         found["html"] = _markdown.render(found["markdown"])

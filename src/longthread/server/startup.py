@@ -1,6 +1,5 @@
 """What happens when a server starts with Longthread's routes."""
 
-import asyncio
 import logging
 import os
 import threading
@@ -10,18 +9,16 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
-from longthread.archive.chapters import EVERYTHING
 from longthread.context import Context
 from longthread.errors import LongthreadError
-from longthread.hosting import graphs
+from longthread.hosting import following, graphs
 from longthread.hosting.host import current
 from longthread.models import chat
 from longthread.models.embeddings import embedder
 from longthread.runtime.environment import is_dev_server
 from longthread.runtime.graphs import own_context
 from longthread.runtime.pool import in_thread
-from longthread.server import tokens
-from longthread.server.records import Records
+from longthread.server import origins, rate, tokens
 
 log = logging.getLogger("longthread")
 
@@ -49,19 +46,15 @@ def _protect_server_files() -> None:
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     tokens.check_settings()
+    origins.added()
+    rate.allowed()
     host = current()
     async with host.graph(await graphs.for_new_threads(host)) as graph:
         context = await in_thread(own_context, graph)
     threading.Thread(target=_warm_up, args=[context], daemon=True).start()
-    if not is_dev_server():
-        yield
-        return
-    await in_thread(_protect_server_files)
-    records = Records()
-    await records.catch_up(EVERYTHING)
-    following = asyncio.create_task(records.follow())
-    log.info("Chat page: %s/chat", os.getenv("LANGGRAPH_API_URL"))
-    try:
-        yield
-    finally:
-        following.cancel()
+    if is_dev_server():
+        await in_thread(_protect_server_files)
+        await following.catch_up()
+        log.info("Chat page: %s/chat", os.getenv("LANGGRAPH_API_URL"))
+    following.start()
+    yield

@@ -2,6 +2,7 @@
 
 import hmac
 import os
+import time
 from collections.abc import Mapping
 from functools import cache
 
@@ -15,6 +16,7 @@ from longthread.runtime.pool import in_thread
 
 _SHORTEST_KEY = 16
 _SHORTEST_SECRET = 32
+_CLOCK_DRIFT = 60  # seconds by which the issuer may be ahead
 _ASYMMETRIC = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"]
 
 
@@ -43,6 +45,7 @@ def _jwks(url: str) -> jwt.PyJWKClient:
 
 def _subject(token: str) -> str | None:
     secret, url = os.getenv("LONGTHREAD_JWT_SECRET"), os.getenv("LONGTHREAD_JWKS_URL")
+    audience = os.getenv("LONGTHREAD_JWT_AUDIENCE") or None
     try:
         key = _jwks(url).get_signing_key_from_jwt(token).key if url else secret
         if not key:
@@ -51,13 +54,14 @@ def _subject(token: str) -> str | None:
             token,
             key,
             algorithms=_ASYMMETRIC if url else ["HS256"],
-            audience=os.getenv("LONGTHREAD_JWT_AUDIENCE") or None,
+            audience=audience,
             issuer=os.getenv("LONGTHREAD_JWT_ISSUER") or None,
-            options={"require": ["exp", "sub"]},
+            leeway=_CLOCK_DRIFT,
+            options={"require": ["exp", "sub"], "verify_aud": bool(audience)},
         )
     except jwt.PyJWTError:
         return None
-    return str(claims["sub"])
+    return str(claims["sub"]) if int(claims["exp"]) > time.time() else None
 
 
 async def identify(headers: Mapping[str, str]) -> str:

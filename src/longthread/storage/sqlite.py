@@ -7,8 +7,8 @@ with the async ones, and lock out other processes.
 import json
 import sqlite3
 import zlib
-from collections.abc import AsyncIterator, Iterable, Sequence
-from contextlib import asynccontextmanager, closing
+from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Sequence
+from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -70,7 +70,21 @@ def _connect(path: Path, **options: Any) -> sqlite3.Connection:
     return connection
 
 
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise SetupError(
+            f"Cannot use the data folder: {error}. Check its free space, and LONGTHREAD_HOME."
+        ) from None
+
+
 class Store(SqliteStore):
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        with _explained():
+            return super().batch(ops)
+
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         return await in_storage_thread(self.batch, ops)
 
@@ -85,6 +99,11 @@ class Saver(Upkeep, SqliteSaver):
             self.store: Store = Store(_connect(home / "store.sqlite", isolation_level=None))
             self.setup()
             self.store.setup()
+
+    @contextmanager
+    def cursor(self, transaction: bool = True) -> Generator[sqlite3.Cursor, None, None]:
+        with _explained(), super().cursor(transaction) as cursor:
+            yield cursor
 
     def close(self) -> None:
         for part in (self, self.store):
@@ -117,7 +136,7 @@ class Saver(Upkeep, SqliteSaver):
 
     def _empty_logs(self) -> None:
         for part in (self, self.store):
-            with part.lock:
+            with part.lock, _explained():
                 part.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     async def delete_checkpoints(self, thread_id: str) -> None:

@@ -32,12 +32,12 @@ export const remove = (thread) => request(`/threads/${thread}`, undefined, { met
 
 export const cancel = (thread, id) => request(`/threads/${thread}/runs/${id}/cancel?wait=true`, {});
 
-/** Starts a run, and yields its events as [name, data]. It overtakes any summary under way. */
+/** Starts a run, and yields its events as [name, data]. */
 export async function* run(thread, body, signal) {
   const options = {
     durability: "sync",
     stream_mode: ["messages-tuple", "updates", "values"],
-    multitask_strategy: "interrupt",
+    multitask_strategy: "enqueue", // "interrupt" would also cancel another client's unstored message
     on_disconnect: "continue",
   };
   const response = await request(`/threads/${thread}/runs/stream`, { ...options, ...body }, { signal });

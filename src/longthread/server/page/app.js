@@ -144,6 +144,7 @@ async function send() {
   unsent = { text, id };
   version++;
   reply.ariaBusy = true;
+  question.firstChild.textContent = "Sending…";
   $("messages").append(question, reply);
   $("welcome").hidden = $("review").hidden = true;
   $("draft").value = "";
@@ -160,6 +161,7 @@ async function send() {
         reply.lastChild.append(typeof content === "string" ? content : content.map((block) => block.text ?? "").join(""));
         transcript.scrollToEnd();
       }
+      if (name === "values" && data.messages?.some((message) => message.id === id)) question.firstChild.textContent = "You";
       if (name === "values") answered = data.messages?.at(-1)?.type === "ai";
       replied ||= name === "updates" && "respond" in data && !data.respond.messages?.at(-1)?.tool_calls?.length;
       if (name === "values" && replied && !stored) {
