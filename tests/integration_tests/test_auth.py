@@ -52,6 +52,7 @@ def every_request(server, ids):
         "checkpoint": {"checkpoint_id": ids["checkpoint_id"]},
         "metadata": {},
         "text": "Intruder.",
+        "summary": "Intruder.",
         "thread_ids": [ids["thread_id"]],
         "namespace_prefix": [],
         "schedule": "0 0 1 1 *",

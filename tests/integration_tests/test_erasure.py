@@ -95,8 +95,9 @@ def test_simultaneous_pins_all_hold(server, ann):
 def test_deleting_busy_threads_stops_them_and_spares_the_rest(server, ann):
     secret, busy = word(), [ann.threads.create()["thread_id"] for _ in range(3)]
     kept = ann.threads.create(metadata={"mark": 1})["thread_id"]
+    given = {"messages": f"STALL {secret} " * 100}
     for thread in busy:
-        ann.runs.create(thread, "chatbot", input={"messages": f"STALL {secret} " * 100})
+        ann.runs.create(thread, "chatbot", input=given, stream_mode="messages-tuple")
     eventually(lambda: all(ann.threads.get_state(t)["next"] == ["respond"] for t in busy))
     with ThreadPoolExecutor() as pool:  # each reply would outlast the test's time limit
         list(pool.map(ann.threads.delete, busy))

@@ -114,7 +114,7 @@ def test_two_pages_that_send_at_once_lose_neither(page, browser, server, thread)
 def test_a_message_that_is_queued_at_a_crash_returns_to_the_draft(browser, tmp_path, model_env):
     with services.Server(tmp_path, model_env) as server, server.client() as client:
         thread = client.threads.create()["thread_id"]
-        client.runs.create(thread, "chatbot", input={"messages": "STALL"})
+        client.runs.create(thread, "chatbot", input={"messages": "STALL"}, stream_mode="messages")
         page = browser.new_page()
         page.goto(f"{server.url}/chat?thread={thread}")
         page.get_by_label("Message", exact=True).fill("Queued.")

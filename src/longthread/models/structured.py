@@ -16,8 +16,8 @@ from longthread import prompts
 from longthread.memory.summary.drafting import Unreadable
 from longthread.models import answer
 from longthread.models.chat import name_of
-from longthread.models.dialects import client_of, dialect_of
-from longthread.models.failures import CutOffError, kind_of
+from longthread.models.dialects import Dialect, client_of, dialect_of
+from longthread.models.failures import CutOffError, NoAnswerError, kind_of
 from longthread.models.request import with_one_system_message
 
 _ABOUT_THE_SCHEMA = re.compile("schema|response_format|grammar")
@@ -27,7 +27,7 @@ _prompted: set[tuple[str, ...]] = set()  # the models with which only the prompt
 
 @dataclass(frozen=True)
 class Structured:
-    raw: AIMessage
+    raw_message: AIMessage
     parsed: Any
 
 
@@ -62,77 +62,60 @@ def _unheard(config: RunnableConfig) -> RunnableConfig:
     return {**config, "callbacks": callbacks}
 
 
-class _Asking:
-    def __init__(self, model: BaseChatModel, schema: dict[str, Any]) -> None:
-        self.model, self.schema, self.dialect = model, schema, dialect_of(model)
-        client = client_of(model)
-        address = getattr(client, "openai_api_base", None) or getattr(client, "base_url", None)
-        self.key = (type(client).__name__, name_of(client), str(address))
+def _read(result: Any, model: BaseChatModel, schema: dict[str, Any]) -> Structured:
+    raw = result["raw"]
+    try:
+        answer.read(raw, model, whole=True)
+    except (CutOffError, NoAnswerError):
+        raise Unreadable(raw) from None
+    # A client's parser completes JSON that stops half way, so text is read here.
+    from_text = "{" in raw.text and not raw.tool_calls
+    parsed = json_in(raw.text, schema.get("required", [])) if from_text else result.get("parsed")
+    if parsed is None:
+        raise Unreadable(raw)
+    return Structured(raw, parsed)
 
-    def _native(self, messages: Sequence[BaseMessage]) -> Runnable[Any, Structured]:
-        schema = self.schema if self.dialect.bounds_lists else _unbounded(self.schema)
-        options = self.dialect.structured or {}
-        return self.model.with_structured_output(schema, include_raw=True, **options) | self._read
 
-    def _in_prompt(self, messages: Sequence[BaseMessage]) -> Runnable[Any, Structured]:
-        # The budget has counted the schema, with the spaces and the title that pay for the rule.
-        fields = {key: self.schema[key] for key in self.schema.keys() - {"title"}}
-        compact = json.dumps(fields, separators=(",", ":"), sort_keys=True)
-        compact = compact.replace('"additionalProperties":false,', "")
-        rule = SystemMessage(prompts.ANSWER_IN_JSON.format(schema=compact))
-        asked = with_one_system_message([*messages, rule])
-        return RunnableLambda(lambda _: asked) | self.model | (lambda raw: self._read({"raw": raw}))
+def _with_schema(messages: Sequence[BaseMessage], schema: dict[str, Any]) -> list[BaseMessage]:
+    """The budget has counted the schema. What is left out of it here pays for the sentence."""
+    fields = {key: value for key, value in schema.items() if key != "title"}
+    compact = json.dumps(fields, separators=(",", ":")).replace(',"additionalProperties":false', "")
+    rule = SystemMessage(prompts.ANSWER_IN_JSON.format(schema=compact))
+    return with_one_system_message([*messages, rule])
 
-    def _read(self, result: Any) -> Structured:
-        raw: Any = answer.read(result["raw"], self.model, whole=True)
-        # A client's parser completes JSON that stops half way, so text is read here.
-        from_text = "{" in raw.text and not raw.tool_calls
-        keys = self.schema.get("required", [])
-        parsed = json_in(raw.text, keys) if from_text else result.get("parsed")
-        if parsed is None:
-            raise Unreadable
-        return Structured(raw, parsed)
 
-    def _ways(self) -> list[Any]:
-        native = self.dialect.structured is not None and self.key not in _prompted
-        return [self._native, self._in_prompt] if native else [self._in_prompt]
+def _prompt_may_help(error: Exception, dialect: Dialect) -> bool:
+    if isinstance(error, Unreadable):
+        return dialect.known  # some servers accept a schema, and then ignore it
+    refused = kind_of(error) is ModelInvalidRequestError or _ABOUT_THE_SCHEMA.search(str(error))
+    return bool(refused) or isinstance(error, NotImplementedError)
 
-    def _note(self, error: Exception, way: Any, earlier: Exception | None) -> Exception:
-        """Raises, unless the prompt may succeed where the provider's own way has failed."""
-        kind = kind_of(error)
-        if kind is ModelRefusalError and not isinstance(error, ModelRefusalError):
-            raise ModelRefusalError(str(error)) from error
-        if kind is CutOffError:
-            raise Unreadable from error
-        # Some servers accept a schema, and neither enforce it nor show it to the model.
-        ignored = isinstance(error, Unreadable) and self.dialect.known
-        refused = kind is ModelInvalidRequestError or _ABOUT_THE_SCHEMA.search(str(error))
-        if way == self._native and (ignored or refused or isinstance(error, NotImplementedError)):
-            return error
-        raise earlier if earlier and isinstance(error, Unreadable) else error
 
-    def _worked(self, result: Structured, earlier: Exception | None) -> Structured:
-        if earlier and self.dialect.known:
-            _prompted.add(self.key)
-        return result
-
-    def invoke(self, messages: Sequence[BaseMessage], config: RunnableConfig) -> Structured:
-        failed = None
-        for way in self._ways():
-            try:
-                return self._worked(way(messages).invoke(messages, _unheard(config)), failed)
-            except Exception as error:
-                failed = self._note(error, way, failed)
-        raise AssertionError
-
-    async def ainvoke(self, messages: Sequence[BaseMessage], config: RunnableConfig) -> Structured:
-        failed = None
-        for way in self._ways():
-            try:
-                return self._worked(await way(messages).ainvoke(messages, _unheard(config)), failed)
-            except Exception as error:
-                failed = self._note(error, way, failed)
-        raise AssertionError
+def _ask(
+    model: BaseChatModel,
+    schema: dict[str, Any],
+    messages: Sequence[BaseMessage],
+    config: RunnableConfig,
+) -> Structured:
+    dialect, client, failed = dialect_of(model), client_of(model), None
+    key = (type(client).__name__, name_of(client), str(getattr(client, "openai_api_base", "")))
+    if dialect.structured is not None and key not in _prompted:
+        sent = schema if dialect.bounds_lists else _unbounded(schema)
+        try:
+            native = model.with_structured_output(sent, include_raw=True, **dialect.structured)
+            return _read(native.invoke(messages, config), model, schema)
+        except Exception as error:
+            if not _prompt_may_help(error, dialect):
+                raise
+            failed = error
+    try:
+        result = _read({"raw": model.invoke(_with_schema(messages, schema), config)}, model, schema)
+    except Unreadable as error:
+        raise failed or error from None
+    # One unreadable answer is no proof that the provider's own way never works.
+    if dialect.known and failed and not isinstance(failed, Unreadable):
+        _prompted.add(key)
+    return result
 
 
 def structured(
@@ -140,5 +123,13 @@ def structured(
 ) -> Runnable[Sequence[BaseMessage], Structured]:
     """Raises `ModelRefusalError` for a refusal or a content filter, `Unreadable` for an answer
     that is cut off or holds no such JSON, and otherwise the client's own error."""
-    asking = _Asking(model, schema)
-    return RunnableLambda(asking.invoke, asking.ainvoke, name="structured")
+
+    def ask(messages: Sequence[BaseMessage], config: RunnableConfig) -> Structured:
+        try:
+            return _ask(model, schema, messages, _unheard(config))
+        except Exception as error:
+            if kind_of(error) is ModelRefusalError and not isinstance(error, ModelRefusalError):
+                raise ModelRefusalError(str(error)) from error
+            raise
+
+    return RunnableLambda(ask, name="structured")
