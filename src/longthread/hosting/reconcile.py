@@ -27,8 +27,8 @@ def storage_leads(saver: Any) -> bool:
 
 
 def sighting(archive: Archive) -> dict[str, Any]:
-    """The server's record of the thread, as last seen."""
-    return archive.read("server", "record") or {}
+    """The server's record of the thread, as last seen. A copy also holds its original's."""
+    return archive.read("server", archive.thread_id) or {}
 
 
 class _Thread:
@@ -48,7 +48,8 @@ class _Thread:
         record = await self.record()
         if record and record.created_at <= deletion.records_until:
             await self.host.drop(self.id)
-        if await in_thread(threads.erase_remains, self.archive, deletion):
+            record = None
+        if await in_thread(threads.erase_remains, self.archive, deletion) and not record:
             checkpoint = await latest(self.saver, self.id)
             if checkpoint and began_at(checkpoint) < deletion.at:
                 await self._delete_checkpoints()
@@ -116,7 +117,7 @@ class _Thread:
                 "metadata": record.metadata,
             }
             if any(seen.get(key) != value for key, value in now_seen.items()):
-                await in_thread(self.archive.write, "server", "record", now_seen)
+                await in_thread(self.archive.write, "server", self.id, now_seen)
 
 
 async def reconcile(thread_id: str) -> None:

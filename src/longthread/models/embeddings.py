@@ -88,7 +88,7 @@ def _load_local() -> Callable[[list[str]], Any]:
     except OSError:
         folder = snapshot_download(LOCAL, allow_patterns=files)
     source = ModelSource(hf=LOCAL)
-    with suppress(ValueError):  # a server that loads this file by its path runs it twice
+    with suppress(ValueError):  # a server that loads this file by path runs it twice
         TextEmbedding.add_custom_model(
             LOCAL, PoolingType.MEAN, True, source, LOCAL_DIMENSIONS, _FILE
         )
