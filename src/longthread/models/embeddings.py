@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -87,7 +88,10 @@ def _load_local() -> Callable[[list[str]], Any]:
     except OSError:
         folder = snapshot_download(LOCAL, allow_patterns=files)
     source = ModelSource(hf=LOCAL)
-    TextEmbedding.add_custom_model(LOCAL, PoolingType.MEAN, True, source, LOCAL_DIMENSIONS, _FILE)
+    with suppress(ValueError):  # a server that loads this file by path runs it twice
+        TextEmbedding.add_custom_model(
+            LOCAL, PoolingType.MEAN, True, source, LOCAL_DIMENSIONS, _FILE
+        )
     # ONNX Runtime's own pool spins between calls, and takes the cores from other runs.
     model = TextEmbedding(LOCAL, specific_model_path=str(folder), threads=1)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
