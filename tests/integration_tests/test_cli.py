@@ -75,7 +75,8 @@ def test_import_export_audit_and_ticket(cli, where):
     assert [{k: v for k, v in line.items() if k != "id"} for line in lines] == TICKET
     again = cli("import", "-", input=exported, **where).stdout.strip()
     assert cli("export", again, **where).stdout == exported
-    assert cli("audit", thread, **where).stdout.startswith("Summary 1, to turn")
+    audit = cli("audit", thread, **where).stdout
+    assert audit.startswith("Summary 1, to turn") and "\nsummaries " in audit
     assert "AB-1234" in json.loads(cli("ticket", thread, "--json", **where).stdout)["issue"]["text"]
 
 
@@ -108,7 +109,7 @@ def test_the_chat_in_a_terminal(where, model_env, tmp_path):
     type_("/summary", "Call me Ann.", "Typed here.")
     type_("What is my order?", "You said: What")
     type_("/recalled", "[t1] user: My order")
-    type_("/tokens", "of 4000")
+    type_("/tokens", "of 4000", "its whole history")
     type_("FAIL", "Error: openai:echo failed")
     type_("/thread", "Thread ")
     type_("/summary", "empty")

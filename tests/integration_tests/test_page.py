@@ -47,6 +47,7 @@ def test_chat_through_a_summary_then_edit_pin_and_reload(page):
     expect(page.locator("#summary")).to_contain_text("The order is late.")
     expect(page.locator("#recalled")).to_contain_text("AB-1234")
     expect(page.locator("#meter")).to_contain_text("of 4,000 tokens")
+    expect(page.locator("#usage")).to_contain_text("the whole history")
     expect(page.locator("#plot polyline")).to_have_count(2)
     expect(page.locator("#audit summary")).to_have_text(
         ["Edited by a person", "Summary 1, to t3 · turns"]

@@ -185,12 +185,14 @@ class Chat:
         output.line("\n".join(rows) or "Nothing was recalled.")
 
     async def tokens(self, _: str) -> None:
-        """show the last prompt's size"""
-        parts = dict((await self._memory())["prompt_tokens"] or {})
+        """show the last prompt's size, and the thread's totals"""
+        memory = await self._memory()
+        parts = dict(memory["prompt_tokens"] or {})
         budget = parts.pop("budget", 0)
         for name, size in parts.items():
             output.line(f"{name:<13}{size:>6}  {'█' * round(40 * size / budget)}")
         output.line(f"{'total':<13}{sum(parts.values()):>6}  of {budget}")
+        output.show(memory["usage"], False, output.usage_rows)
 
     async def review(self, answer: str) -> None:
         """[approve|edit|reject]: answer a review"""

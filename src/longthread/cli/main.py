@@ -147,8 +147,11 @@ async def transcript(
 @json_option
 @connected
 async def audit(backend: "Backend", thread: str | None, as_json: bool) -> None:
-    """Show each summary, why it was made, and what it changed."""
-    output.show(await backend.audit(await backend.choose(thread, True)), as_json, output.audit_rows)
+    """Show each summary, why it was made, and what it changed, and the thread's tokens."""
+    thread_id = await backend.choose(thread, True)
+    output.show(await backend.audit(thread_id), as_json, output.audit_rows)
+    if not as_json:
+        output.show((await backend.report(thread_id, "memory"))["usage"], False, output.usage_rows)
 
 
 @main.command()

@@ -83,3 +83,12 @@ def audit_rows(entries: list[dict[str, Any]]) -> Iterator[str]:
             )
         yield from (f"  {row}" for row in entry["difference"])
         yield from (f"  ! {repair}" for repair in entry.get("repairs", []))
+
+
+def usage_rows(usage: dict[str, Any]) -> Iterator[str]:
+    yield f"\n{'This thread':<14}{'calls':>7}{'input':>12}{'of it cached':>14}{'output':>10}"
+    parts = {"replies": usage["replies"], "summaries": usage["summaries"]}
+    parts["total"] = {key: sum(part[key] for part in parts.values()) for key in usage["replies"]}
+    for name, used in parts.items():
+        yield f"{name:<14}" + "{calls:>7,}{input:>12,}{cached:>14,}{output:>10,}".format(**used)
+    yield f"Sending its whole history each time would have taken {usage['whole_history']:,} input."

@@ -11,8 +11,11 @@ from fastapi import FastAPI
 
 from longthread.context import Context
 from longthread.errors import LongthreadError
-from longthread.hosting import following, graphs
+from longthread.hosting import dev_queue, following, graphs
 from longthread.hosting.host import current
+from longthread.memory.summary.verify import verify
+from longthread.memory.text.messages import Line
+from longthread.memory.text.secrets import mask
 from longthread.models import chat
 from longthread.models.embeddings import embedder
 from longthread.runtime.environment import is_dev_server
@@ -27,6 +30,8 @@ def _warm_up(context: Context | None) -> None:
     """Any download happens now, for the operator to see, and not on a caller's first message."""
     try:
         embedder()
+        # The checker loads its vocabularies on first use, which would be in a caller's run.
+        verify([], "", [Line("", 1, "user", "user", "", mask("Two came on 3 May."))])
         if context:  # an agent brings its own model
             log.info("%s", chat.announce(context))
             chat.load(context.model)
@@ -54,6 +59,7 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     threading.Thread(target=_warm_up, args=[context], daemon=True).start()
     if is_dev_server():
         await in_thread(_protect_server_files)
+        dev_queue.poll_often()
         await following.catch_up()
         log.info("Chat page: %s/chat", os.getenv("LANGGRAPH_API_URL"))
     following.start()

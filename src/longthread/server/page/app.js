@@ -70,6 +70,7 @@ function drawMemory() {
   panel.drawSummary(memory, { jump, pin });
   panel.drawRecalled(memory.recalled, jump);
   panel.drawMeter(memory.prompt_tokens);
+  panel.drawUsage(memory.usage);
   panel.drawPlot(transcript.loaded());
   panel.drawAudit(audit);
   for (const button of document.querySelectorAll(".needs-thread, .pin")) button.disabled = !thread || !!review;

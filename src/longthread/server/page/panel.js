@@ -49,6 +49,15 @@ export function drawMeter(sizes) {
   );
 }
 
+export function drawUsage(usage) {
+  if (!usage?.replies.calls && !usage?.summaries.calls) return $("usage").replaceChildren(quiet("No calls yet."));
+  const both = (key) => number(usage.replies[key] + usage.summaries[key]);
+  $("usage").replaceChildren(
+    el("p", {}, el("b", {}, both("input")), ` in (${both("cached")} cached) and ${both("output")} out, summaries included`),
+    quiet(`Sending the whole history each time would have taken ${number(usage.whole_history)} in.`),
+  );
+}
+
 export function drawPlot(messages) {
   const points = messages.filter((message) => message.prompt_tokens);
   if (points.length < 2) return $("plot").replaceChildren(quiet("Appears after two replies."));
