@@ -95,15 +95,15 @@ def examples(all_cases: Sequence[Case]) -> Iterator[Example]:
         yield from filter(None, (_example(case, probe, within, dice) for within, probe in asked))
 
 
-def _solve(given: Sequence[Example], column: int) -> Any:
-    """Newton's method on the softmax's log loss."""
+def _solve(given: Sequence[Example], column: int, start: Any = None) -> Any:
+    """Newton's method on the softmax's log loss, which has one minimum wherever it starts."""
     groups, sizes = Counter(e.group for e in given), [len(e.wanted) for e in given]
     starts = np.cumsum(sizes) - sizes
     x = np.concatenate([e.inputs[column] for e in given]).astype(float)
     wanted = np.concatenate([e.wanted for e in given])
     offset = np.log(np.concatenate([e.stands_for for e in given]))
     shares = np.array([SHARES[e.group] / groups[e.group] for e in given])
-    each, weights = np.repeat(shares, sizes), np.zeros(x.shape[1])
+    each, weights = np.repeat(shares, sizes), np.array(start or [0.0] * x.shape[1])
     for _ in range(100):
         scores = x @ weights + offset
         odds = np.exp(scores - np.repeat(np.maximum.reduceat(scores, starts), sizes))
@@ -118,8 +118,9 @@ def _solve(given: Sequence[Example], column: int) -> Any:
     return weights
 
 
-def weights_from(given: Sequence[Example]) -> dict[str, list[float]]:
-    both = np.round([_solve(given, 0), _solve(given, 1)], 2).T + 0.0
+def weights_from(given: Sequence[Example], near: Any = None) -> dict[str, list[float]]:
+    starts = [near and [pair[column] for pair in near.values()] for column in (0, 1)]
+    both = np.round([_solve(given, n, start) for n, start in enumerate(starts)], 2).T + 0.0
     return dict(zip(given[0].names, both.tolist(), strict=True))
 
 
@@ -131,7 +132,8 @@ def _examples_in(folder: Path) -> list[Example]:
 @cache
 def held_out(folder: Path, chat: str) -> dict[str, list[float]]:
     """Weights that are fitted on every chat but this one."""
-    return weights_from([example for example in _examples_in(folder) if example.chat != chat])
+    others = [example for example in _examples_in(folder) if example.chat != chat]
+    return weights_from(others, held_out(folder, "") if chat else None)
 
 
 def measure(folder: Path) -> dict[str, list[float]]:
