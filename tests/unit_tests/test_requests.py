@@ -254,3 +254,10 @@ def test_reported_usage_corrects_the_estimate():
     state = chat.say(*(essay(subject, 20) for subject in SUBJECTS * 2))
     assert state["token_scale"] > 1.5
     assert 1000 < state["messages"][-1].usage_metadata["input_tokens"] <= 2000
+
+
+def test_a_reworded_need_reaches_standing_beside_another_from_the_same_message():
+    chat, said = Chat(keep_last_k=0), "I don't eat meat, and my boy can't have peanuts."
+    wishes = ["The user is vegetarian.", "The user's son has a peanut allergy."]
+    chat.model.summary = lambda _: notes(*(note(wish, "standing") for wish in wishes))
+    assert said in chat.fold(said, AIMessage("Noted."))["summary"].partition("## Facts")[0]

@@ -130,8 +130,10 @@ def footing(text: str, old: Item | None, trace: Trace, noted: set[Message]) -> F
     if user:
         return Footing(stand_ins=[user], source=source)
     # No word is shared, so the note cannot be traced: it may be a translation or a paraphrase.
-    spare = [m for m in trace.users if m not in noted and any(not s.asks for s in m.sentences)]
-    spare = [m for m in spare if gist(m.line.text[:500])]
+    told = [m for m in trace.users if any(not s.asks for s in m.sentences)]
+    told = [m for m in told if gist(m.line.text[:500])]
+    # One message may hold two wishes, of which only one was noted in the user's words.
+    spare = [m for m in told if m not in noted] or told * (len(told) == 1 and names_a_need(text))
     foreign = [message for message in spare if _is_foreign(text, message)]
     if source:
         foreign = [message for message in foreign if message.line.turn == source.line.turn]
