@@ -2,10 +2,10 @@
 
 from typing import Any
 
-# Told only what it cannot do, a small model still promises to "check on that".
+# Cast as an assistant or an agent, a small model promises to "check on that", whatever follows.
 SYSTEM_PROMPT = (
-    "Reply briefly, without lists. Unless given a tool, you have no access to orders, accounts, "
-    "email or calendars: tell the user how to do it themselves."
+    "You give advice in a few plain sentences, with no apologies or repetition. "
+    "Without a tool you cannot do things for the user, so tell them how to."
 )
 
 MEMORY_RULE = (
@@ -31,6 +31,13 @@ NO_MESSAGE = "[no message]"
 NOT_SHOWN = "[{kind}, not shown]"
 TEXT_ONLY = "[The text of {name}. Its pictures and layout are not shown.]"
 ANSWER_IN_JSON = "Answer only with JSON that fits this schema: {schema}"
+# The embedded model heeds what it read last, so these stand around the newest message. Without
+# them it forgets an allergy, says that it has cancelled an order, and gives its last reply again.
+KEEP_IN_MIND = "Keep in mind:"
+MOVE_ON = (
+    "(Reply briefly to this message only, without repeating yourself. "
+    "Fit it to what you know about me. You cannot take actions.)"
+)
 
 SUMMARY_PROMPT = (
     "You keep the notes of a conversation. Note what the new messages add, in short sentences in "
@@ -46,6 +53,11 @@ KINDS_RULE = (
 IMPORTANCE_RULE = '"important" marks the few other notes that would do harm if forgotten.'
 SAID_ON = "Said on {day}:"
 WHAT_IS_NEW = "What is new in these messages? Do not repeat the notes."
+# Asked the question above, a small model retells the replies, sentence by sentence.
+WHAT_THE_USER_SAID = (
+    "What new facts, limits and lasting wishes did the user state? "
+    "Leave out their questions, the assistant's advice and what is in the notes."
+)
 WRITE_IN = "Write the notes in {language}."
 TRY_AGAIN = "Your last answer was refused: {problems}"
 

@@ -13,15 +13,19 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
+from longthread.memory.quoting import quote
 from longthread.memory.text.messages import role_of, text_of
 from longthread.models import machine
 from longthread.models.engine import Engine
 from longthread.models.preparing import prepare
-from longthread.prompts import ACKNOWLEDGEMENT
+from longthread.prompts import ACKNOWLEDGEMENT, KEEP_IN_MIND, MOVE_ON, NOTES_LEAD, RECALLED_CLOSE
 
 _MEMORY_TO_RUN = 3.2  # for each byte of the quantized model
 # Left free, small models fill their output with white space.
 _COMPACT_JSON = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
+_STANDING = re.compile(
+    rf"{re.escape(NOTES_LEAD)}\n<notes>\n(?:(?!</notes>).*\n)*?(## Standing\n((?:- .*\n)+))"
+)
 
 _engines: dict[str, Engine] = {}
 _loading = threading.Lock()
@@ -47,11 +51,24 @@ def _as_turns(messages: list[BaseMessage]) -> list[dict[str, str]]:
         content = text_of(message).replace("<|", "<\u200b|")
         if role == "system":  # SmolLM3's template obeys these wherever they stand, even in a URL
             content = re.sub(r"/(?=think|system_override)", "/\u200b", content)
+        after_memory = turns and turns[-1]["content"].endswith(("</notes>", RECALLED_CLOSE))
         if turns and turns[-1]["role"] == role:
             turns[-1]["content"] += f"\n\n{content}"
-        elif (role, content, message.id) != ("assistant", ACKNOWLEDGEMENT, None):
+        elif not (after_memory and (role, content) == ("assistant", ACKNOWLEDGEMENT)):
             turns.append({"role": role, "content": content})
     return turns
+
+
+def _reminded(turns: list[dict[str, str]]) -> list[dict[str, str]]:
+    """In a conversation, Standing moves to the newest message, and a reminder follows it."""
+    if turns[-1]["role"] != "user" or all(turn["role"] != "assistant" for turn in turns):
+        return turns
+    *earlier, newest = (dict(turn) for turn in turns)
+    first, lead = next(turn for turn in earlier if turn["role"] != "system"), ""
+    if found := _STANDING.match(text := first["content"]):
+        first["content"] = text[: found.start(1)] + text[found.end(1) :]
+        lead = f"{KEEP_IN_MIND}\n{quote('notes', found[2].strip())}\n\n"
+    return [*earlier, {"role": "user", "content": f"{lead}{newest['content']}\n\n{MOVE_ON}"}]
 
 
 class EmbeddedChat(BaseChatModel):
@@ -73,8 +90,9 @@ class EmbeddedChat(BaseChatModel):
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         grammar = json.dumps({**json_schema, "x-guidance": _COMPACT_JSON}) if json_schema else None
+        turns = _as_turns(messages)
         request = {
-            "messages": _as_turns(messages),
+            "messages": turns if grammar else _reminded(turns),
             "max_tokens": kwargs.get("max_tokens", self.max_tokens),
             "temperature": 0,
             "enable_thinking": False,
