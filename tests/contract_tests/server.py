@@ -106,7 +106,7 @@ class Provider:
     wrong_key = Refused("Incorrect API key provided.", 401)
 
     def __init__(self):
-        self.asked, self.invalid = [], []
+        self.asked, self.invalid, self.steps = [], [], 0
         # For replies: a status, `dropped`, `reset`, `length` or `silence`.
         self.trouble = None
         self.key, self.closing = KEY, threading.Event()
@@ -140,10 +140,10 @@ class Provider:
             self.closing.wait()
         if self.trouble == "length":
             return Answer(end="length")
-        at = max(n for n, turn in enumerate(asked.turns) if turn.role == "user")
-        question, done = asked.turns[at], sum(len(turn.results) for turn in asked.turns[at:])
-        if done < question.text.count("weather"):
-            return Answer(call=(asked.tools[0], {"city": f"City {done}"}))
+        question = [turn for turn in asked.turns if turn.role == "user"][-1]
+        self.steps = self.steps + 1 if asked.turns[-1].results else 0
+        if self.steps < question.text.count("weather"):
+            return Answer(call=(asked.tools[0], {"city": f"City {self.steps}"}))
         return Answer(f"Heard: {question.text[:80]}")
 
     def respond(self, path, headers, body):

@@ -64,7 +64,7 @@ _BY_STATUS: dict[int, Kind] = {
 _BY_CODE: dict[str, Kind] = {
     "API_KEY_INVALID|API key not valid": kinds.ModelAuthenticationError,
     "model identifier is invalid": kinds.ModelNotFoundError,
-    "content_filter|content_policy_violation|'invalid_prompt'": kinds.ModelRefusalError,
+    "content_filter|content_policy_violation|invalid_prompt": kinds.ModelRefusalError,
 }
 # The HTTP libraries and SDKs share no base class, and most of them are optional.
 _BY_NAME: dict[str, Kind] = {
@@ -77,6 +77,7 @@ _BY_NAME: dict[str, Kind] = {
     "EventStreamError": kinds.IncompleteStreamError,
     "Connect": kinds.ModelConnectionError,
 }
+_BROKE_OFF = "Incomplete Bedrock response|No generations found|No data received from Ollama"
 _AWS = ("the AWS credentials", "AWS_REGION")
 _SETTINGS = {  # a provider's key and its address
     "openai": ("OPENAI_API_KEY", "OPENAI_BASE_URL"),
@@ -106,8 +107,8 @@ def kind_of(error: BaseException) -> Kind | None:
     kind = next((kind for kind in _ADVICE if isinstance(error, kind)), None)
     kind = kind or _BY_STATUS.get(_status(error) or 0)
     if kind is kinds.ModelInvalidRequestError:
-        return _matching(_BY_CODE, str(error)) or kind
-    if isinstance(error, ConnectionError) and "Incomplete" in str(error):
+        return _matching(_BY_CODE, f"{getattr(error, 'code', '')} {error}") or kind
+    if not kind and re.match(_BROKE_OFF, str(error)):
         return kinds.IncompleteStreamError
     code = re.match(r"An error occurred \((\w+)\)", str(error))  # in the middle of an AWS stream
     return kind or _matching(_BY_NAME, f"{type(error).__name__} {code[1] if code else ''}")

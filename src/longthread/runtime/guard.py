@@ -15,7 +15,7 @@ from longthread.archive.chapters import Archive
 from longthread.context import settings_in
 from longthread.errors import InputError
 from longthread.memory.repeats import by_id, prints_of
-from longthread.runtime import history
+from longthread.runtime import history, resolving
 from longthread.runtime.intake import check_input, check_size, check_update
 from longthread.runtime.locks import one_writer
 from longthread.runtime.pool import in_thread
@@ -89,6 +89,8 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         self, input: Any, config: RunnableConfig | None = None, **options: Any
     ) -> Iterator[Any]:
         given, messages = _check(input)
+        if resolving.resolves(given) and self.checkpointer:
+            given = resolving.resolved(given, self.get_state(config or {}))
         if self._may_be_stored(messages, config):
             given = self._only_new(given, messages, self.get_state(config or {}).values, config)
         return super().stream(
@@ -100,6 +102,8 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
     ) -> AsyncIterator[Any]:
         given, messages = await in_thread(_check, input)
         async with one_writer(self.checkpointer, self._thread_id(config)):
+            if resolving.resolves(given) and self.checkpointer:
+                given = resolving.resolved(given, await self.aget_state(config or {}))
             if self._may_be_stored(messages, config):
                 state = (await self.aget_state(config or {})).values
                 given = await in_thread(self._only_new, given, messages, state, config)
