@@ -126,7 +126,7 @@ def prepare(model: Any, parts: Parts, tools: Sequence[Any] = (), thread: str = "
         messages = list(map(_links_for_the_provider, messages))
     if dialect.names_documents:
         messages = list(_named_documents(messages))
-    if dialect.binds_reasoning and tools:
+    if dialect.binds_reasoning:
         messages, seal = _sealed(messages, tools)
     request, stable = Request(model, messages, seal), 1 + len(parts.summary) + len(parts.recent)
     return _cached(request, stable, dialect, thread) if thread else request

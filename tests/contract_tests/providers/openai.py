@@ -41,7 +41,7 @@ class ChatCompletions(Provider):
     def turn(self, message):
         known = {"role", "content", "name", "tool_calls", "tool_call_id", "prefix"}
         require(message.keys() <= known, f"Unknown field in a message: {message.keys()}")
-        require(re.fullmatch(r"[^\s<|\\/>]+", message.get("name", "x")), "Invalid name.")
+        require(re.fullmatch(r"[^\s<|\\/>]+", message.get("name") or "x"), "Invalid name.")
         turn = Turn(message["role"], calls=[call["id"] for call in message.get("tool_calls", [])])
         turn.results = [message["tool_call_id"]] if turn.role == "tool" else []
         content = message.get("content") or []
