@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from longthread.models import chat, dialects, structured
+from longthread.models import chat, dialects, replying, structured
 from tests.contract_tests.server import serving
 from tests.needs import probe
 
@@ -46,6 +46,7 @@ def provider(request, monkeypatch):
         if getattr(provider, "is_openai", False):
             monkeypatch.setattr(dialects, "OPENAI_HOST", "127.0.0.1")
         monkeypatch.setattr(structured, "_prompted", set())
+        monkeypatch.setattr(replying, "_refuse_cache_hints", set())
         chat._hosted.cache_clear()
         yield provider
     chat._hosted.cache_clear()

@@ -17,11 +17,7 @@ EVERY = (ChatCompletions, Responses, Azure, Template, Anthropic, Gemini, Bedrock
 OPENING = [("system", "Call the user Captain."), ("assistant", "Welcome aboard.")]
 
 
-def assert_cache_hints(provider, talk):
-    """On the first request for the last turn. One that is made again carries none."""
-    asked = next(
-        a for a in provider.replies if a.turns[-1].text == provider.replies[-1].turns[-1].text
-    )
+def assert_cache_hints(provider, talk, asked):
     key = hashlib.sha256(talk.id.encode()).hexdigest()[:32]
     assert asked.cache_key == key * getattr(provider, "is_openai", False)
     marks = [n for n, turn in enumerate(asked.turns) if turn.cached]
@@ -64,10 +60,11 @@ async def test_twelve_turns(provider, way):
     talk.modes = modes
     assert await say("Tenth.") == "Heard: Tenth."
     assert await say("Eleventh.") == "Heard: Eleventh."
+    first = len(provider.replies)
     assert await say("Which number is my locker?") == "Heard: Which number is my locker?"
 
     assert provider.invalid == []
     assert "Tenth." in talk.state["summary"] or "Eighth." in talk.state["summary"]
     assert not talk.state["summary_error"]
     assert all("Call the user Captain." in asked.system for asked in provider.replies)
-    assert_cache_hints(provider, talk)
+    assert_cache_hints(provider, talk, provider.replies[first])

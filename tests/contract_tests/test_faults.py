@@ -1,12 +1,14 @@
 """Each way in which a provider's rules or answers could end a thread, on its real client."""
 
 import pytest
+from langchain.agents.middleware import wrap_model_call
 from langchain_core import exceptions as kinds
 from langchain_core.messages import HumanMessage, SystemMessage
 
 from longthread.errors import InputError, ModelFailure
 from longthread.memory.summary.notes import schema
-from longthread.models import chat
+from longthread.models import chat, embeddings
+from longthread.models.dialects import dialect_of
 from longthread.models.failures import CutOffError
 from longthread.models.structured import structured
 from tests.contract_tests.providers.anthropic import Anthropic
@@ -74,6 +76,44 @@ def test_it_shares_the_cache_breakpoints_with_anthropics_middleware(provider):
     talk.say("One.")
     assert talk.say("The weather?") == "Heard: The weather?"
     assert provider.invalid == []
+
+
+@on(Anthropic)
+def test_it_gives_way_when_other_middleware_uses_every_breakpoint(provider):
+    @wrap_model_call
+    def four_marks(request, handler):
+        mark = {"type": "text", "text": "Rule.", "cache_control": {"type": "ephemeral"}}
+        system = SystemMessage([*request.system_message.content_blocks, *[mark] * 4])
+        return handler(request.override(system_message=system))
+
+    talk = Talk(provider.model(), agent=True, middleware=[four_marks])
+    assert [talk.say(text) for text in "abc"] == ["Heard: a", "Heard: b", "Heard: c"]
+    assert len(provider.invalid) == 1
+
+
+@pytest.mark.parametrize(("address", "keyed"), [(None, True), ("http://127.0.0.1:9/v1", False)])
+def test_only_openais_own_address_gets_a_cache_key(address, keyed):
+    from langchain_openai import ChatOpenAI
+
+    model = ChatOpenAI(model="gpt-5.4-mini", base_url=address, api_key=KEY)  # which is never called
+    assert (dialect_of(model).cache == "key") == keyed
+
+
+@on(ChatCompletions, Gemini, Bedrock, Ollama)
+def test_embeddings_that_never_answer_give_way_to_keywords(provider, no_retries, monkeypatch):
+    monkeypatch.setattr(embeddings, "_TIMEOUT", 1)
+    calls = []
+
+    def never(*request):
+        calls.append(request)
+        provider.closing.wait()
+        return 500, {}, []
+
+    provider.respond = never
+    prefix = provider.name.partition(":")[0].removesuffix("_converse")
+    model = embeddings._load.__wrapped__(f"{prefix}:amazon.titan-embed-text-v2")
+    assert [model(["A boiler."]), model(["A boiler."])] == [None, None]
+    assert len(calls) == 1
 
 
 @on(Anthropic)

@@ -19,7 +19,9 @@ def with_timeout(create: Callable[..., Any], seconds: int) -> Any:
     elif kind == "BedrockEmbeddings":
         from botocore.config import Config
 
-        options["config"] = Config(connect_timeout=seconds, read_timeout=seconds)
+        options["config"] = Config(
+            connect_timeout=seconds, read_timeout=seconds, retries={"max_attempts": _RETRIES}
+        )
     elif kind == "GoogleGenerativeAIEmbeddings":
         options["client_args"] = {"timeout": seconds}
     if "max_retries" in fields:

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from langchain_core.runnables import RunnableWithFallbacks
 
+from longthread.models.chat import name_of
+
 OPENAI_HOST = "api.openai.com"
 
 
@@ -45,6 +47,12 @@ def client_of(model: Any) -> Any:
     while inner := vars(model).get("bound") or vars(model).get("runnable"):
         model = inner
     return model
+
+
+def identity_of(model: Any) -> tuple[str, ...]:
+    """A key for what has been learnt of a model, which outlasts any one client."""
+    client = client_of(model)
+    return type(client).__name__, name_of(client), str(getattr(client, "openai_api_base", ""))
 
 
 def _is_openai(client: Any) -> bool:

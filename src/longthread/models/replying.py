@@ -5,6 +5,7 @@ request that fails is made again with less of the past, and a bad message costs 
 """
 
 import logging
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -20,13 +21,17 @@ from longthread.memory import wellformed
 from longthread.memory.prompt import Parts
 from longthread.models import answer
 from longthread.models.calling import attempt
+from longthread.models.dialects import identity_of
 from longthread.models.failures import NoAnswerError, failure, kind_of
 from longthread.models.request import SEAL, Request, prepare
 
 log = logging.getLogger(__name__)
 
 _CALL: RunnableConfig = {"run_name": "reply", "tags": ["longthread:reply"]}
+_HINTS = re.compile("cache_control|cachePoint|prompt.cach")
 _REFUSED = (ModelInvalidRequestError, ModelRefusalError)
+# An agent's other middleware may have used up the breakpoints, or a gateway may know of none.
+_refuse_cache_hints: set[tuple[str, ...]] = set()
 
 
 class _Asking:
@@ -43,22 +48,21 @@ class _Asking:
     ) -> None:
         self.model, self.parts, self.tools = model, parts, tools
         self.send, self.reply_in = send, reply_in
-        self.request, self.left_out = prepare(model, parts, tools, thread), ""
-        self.plainer = self._plainer()
+        self.thread, self.left_out = "" if identity_of(model) in _refuse_cache_hints else thread, ""
+        self.plainer, self.hints_refused = self._plainer(), False
 
     def _plainer(self) -> Iterator[tuple[str, tuple[Any, ...], Parts]]:
         """What to leave out next, and after which kinds of failure. The summary always stays."""
         parts = replace(self.parts, recent=[*map(wellformed.as_text, self.parts.recent)])
         # A client raises anything for a block that it cannot convert, and Ollama answers 500.
-        if parts != self.parts:
-            yield "earlier attachments", (*_REFUSED, ModelAPIError, None), parts
-        yield "cache hints", (ModelInvalidRequestError,), parts
+        yield "earlier attachments", (*_REFUSED, ModelAPIError, None), parts
         parts = parts.keeping(wellformed.answered(parts.recent))
         yield "unanswered messages and recalled lines", _REFUSED, parts
         # Not after a refusal, which may be the right answer to what was said before.
         yield "earlier messages", (ModelInvalidRequestError,), parts.keeping([])
 
     def chain(self) -> Runnable[Any, Any]:
+        self.request = prepare(self.model, self.parts, self.tools, self.thread)
         return self.send(self.request) | self._read
 
     def _read(self, result: Any) -> Any:
@@ -71,6 +75,8 @@ class _Asking:
             return self._again(error)
         if self.request.seal and getattr(reply, "tool_calls", None):
             reply.response_metadata[SEAL] = self.request.seal
+        if self.hints_refused and not self.left_out:
+            _refuse_cache_hints.add(identity_of(self.model))
         if self.left_out:
             reply.response_metadata["left_out"] = self.left_out
             log.warning("The model took a request only without %s.", self.left_out)
@@ -79,13 +85,13 @@ class _Asking:
     def _again(self, error: Exception) -> Any:
         if isinstance(error, LongthreadError | GraphBubbleUp):
             return error
+        kind = kind_of(error)
+        if kind is ModelInvalidRequestError and self.thread and _HINTS.search(str(error)):
+            self.thread, self.hints_refused = "", True
+            return self.chain()
         for left_out, after, parts in self.plainer:
-            if kind_of(error) not in after:
-                continue
-            request = prepare(self.model, parts, self.tools)
-            hinted = left_out == "cache hints"
-            if parts != self.parts or (hinted and request != self.request):
-                self.request, self.parts, self.left_out = request, parts, left_out
+            if kind in after and parts != self.parts:
+                self.parts, self.left_out = parts, left_out
                 return self.chain()
         return error
 

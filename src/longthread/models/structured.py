@@ -15,8 +15,7 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 from longthread import prompts
 from longthread.memory.summary.drafting import Unreadable
 from longthread.models import answer
-from longthread.models.chat import name_of
-from longthread.models.dialects import Dialect, client_of, dialect_of
+from longthread.models.dialects import Dialect, dialect_of, identity_of
 from longthread.models.failures import CutOffError, NoAnswerError, kind_of
 from longthread.models.request import with_one_system_message
 
@@ -97,8 +96,7 @@ def _ask(
     messages: Sequence[BaseMessage],
     config: RunnableConfig,
 ) -> Structured:
-    dialect, client, failed = dialect_of(model), client_of(model), None
-    key = (type(client).__name__, name_of(client), str(getattr(client, "openai_api_base", "")))
+    dialect, key, failed = dialect_of(model), identity_of(model), None
     if dialect.structured is not None and key not in _prompted:
         sent = schema if dialect.bounds_lists else _unbounded(schema)
         try:

@@ -76,7 +76,8 @@ class Anthropic(Provider):
     def read(self, path, body):
         turns = [self._turn(body, n) for n in range(len(body["messages"]))]
         require(turns[-1].role != "assistant", "This model does not support prefill.")
-        require(sum("cache_control" in part for part in objects_in(body)) <= 4, "Too many marks.")
+        marks = sum("cache_control" in part for part in objects_in(body))
+        require(marks <= 4, "A maximum of 4 blocks with cache_control may be provided.")
         require(body.get("tool_choice", {}).get("type", "auto") == "auto", "No forced tool use.")
         if body.get("thinking", {}).get("type") == "enabled" and turns[-1].role == "tool":
             require(turns[-2].reasoned, "Expected `thinking`, but found `tool_use`.")
