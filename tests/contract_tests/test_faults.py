@@ -107,7 +107,7 @@ def test_embeddings_that_never_answer_give_way_to_keywords(provider, no_retries,
     def never(*request):
         calls.append(request)
         provider.closing.wait()
-        return 500, {}, []
+        return 400, {}, []
 
     provider.respond = never
     prefix = provider.name.partition(":")[0].removesuffix("_converse")

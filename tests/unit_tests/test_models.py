@@ -31,7 +31,7 @@ from longthread.memory.text.messages import Line
 from longthread.memory.text.tokens import OMITTED, count_message, count_messages
 from longthread.middleware import LongthreadMiddleware
 from longthread.models import chat as models
-from longthread.models import embedded, embeddings, structured
+from longthread.models import embedded, embeddings, preparing, structured
 from longthread.models.request import prepare
 from tests.harness import Chat, Status, assert_calls_have_results, tool_step
 from tests.scripted import Scripted, notes
@@ -272,7 +272,7 @@ class TestWithAnotherProvidersKey:
         started = []
         monkeypatch.delenv("LONGTHREAD_MODEL")
         monkeypatch.setattr(embedded, "start", started.append)
-        monkeypatch.setattr(embedded, "is_prepared", lambda source: False)
+        monkeypatch.setattr(preparing, "is_prepared", lambda source: False)
         for key in ("ANTHROPIC_API_KEY", "GOOGLE_API_KEY", "GEMINI_API_KEY"):
             monkeypatch.delenv(key, raising=False)
         return started

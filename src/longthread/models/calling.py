@@ -2,11 +2,28 @@
 
 import asyncio
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
 from typing import Any
 
 from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
+
+
+def within(seconds: float | None, work: Callable[[], Any]) -> Any:
+    """The result of `work`, or `TimeoutError`. A blocking call cannot be stopped, only left."""
+    if seconds is None:
+        return work()
+    result: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
+    return result.result(seconds)
 
 
 def attempt(
@@ -15,21 +32,9 @@ def attempt(
     """Gives the model's answer to `request`, or its error, for the next step to deal with."""
 
     def call(_: Any) -> Any:
-        answer: Future[Any] = Future()
-
-        def work() -> None:
-            try:
-                answer.set_result(model.invoke(request, options))
-            except Exception as error:
-                answer.set_result(error)
-
-        if timeout is None:
-            work()
-        else:  # a blocking call cannot be stopped, only left behind
-            threading.Thread(target=copy_context().run, args=[work], daemon=True).start()
         try:
-            return answer.result(timeout)
-        except TimeoutError as error:
+            return within(timeout, lambda: model.invoke(request, options))
+        except Exception as error:
             return error
 
     async def acall(_: Any) -> Any:

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache, lru_cache, partial
 from typing import Any
 
@@ -14,6 +15,7 @@ import numpy as np
 
 from longthread.errors import SetupError
 from longthread.memory.recall.index import Vectors
+from longthread.models.calling import within
 from longthread.models.clients import with_timeout
 from longthread.runtime.pool import in_storage_thread
 
@@ -23,7 +25,7 @@ LOCAL = "Xenova/all-MiniLM-L6-v2"
 LOCAL_DIMENSIONS = 384
 _FILE = "onnx/model_quantized.onnx"
 _BATCH = 4
-_TIMEOUT = 15
+_TIMEOUT = 15  # seconds, for each hundred texts
 _SLOW, _REST = 1, 60  # seconds: a failure that took so long is not risked again for so long
 _loading = threading.Lock()
 
@@ -87,7 +89,10 @@ def _load_local() -> Callable[[list[str]], Any]:
     except OSError:
         folder = snapshot_download(LOCAL, allow_patterns=files)
     source = ModelSource(hf=LOCAL)
-    TextEmbedding.add_custom_model(LOCAL, PoolingType.MEAN, True, source, LOCAL_DIMENSIONS, _FILE)
+    with suppress(ValueError):  # a server that loads this file by path runs it twice
+        TextEmbedding.add_custom_model(
+            LOCAL, PoolingType.MEAN, True, source, LOCAL_DIMENSIONS, _FILE
+        )
     # ONNX Runtime's own pool spins between calls, and takes the cores from other runs.
     model = TextEmbedding(LOCAL, specific_model_path=str(folder), threads=1)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
@@ -98,6 +103,11 @@ def _load_local() -> Callable[[list[str]], Any]:
         return [row for rows in each(lambda batch: [*model.embed(batch)], batches) for row in rows]
 
     return encode
+
+
+def _hosted(client: Any, texts: list[str]) -> Any:
+    """Not every embeddings client has a timeout of its own."""
+    return within(_TIMEOUT * (1 + len(texts) // 100), lambda: client.embed_documents(texts))
 
 
 @cache
@@ -112,7 +122,7 @@ def _load(name: str) -> Embedder:
         options: dict[str, Any] = {"check_embedding_ctx_length": False} if compatible else {}
         try:
             client = with_timeout(partial(init_embeddings, name, **options), _TIMEOUT)
-            return Embedder(name, client.embed_documents)
+            return Embedder(name, partial(_hosted, client))
         except Exception as error:
             raise SetupError(f"LONGTHREAD_EMBEDDINGS={name} cannot be used: {error}") from error
     try:

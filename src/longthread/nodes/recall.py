@@ -11,6 +11,7 @@ from longthread.archive import threads
 from longthread.archive.chapters import messages_of
 from longthread.archive.search import Searchable
 from longthread.context import Context
+from longthread.hosting import following
 from longthread.memory import prompt
 from longthread.memory.recall.excerpts import relevance_to
 from longthread.memory.recall.packing import pack
@@ -84,8 +85,10 @@ class Request:
             if across
             else []
         )
+        last = {unit[0].id for unit in self.plan.past[-2:]}
+        excerpted = sum(line.id in last for line in left_out[-2:])
         found = Searchable.of(
-            run.archive, run.head, self.summary, left_out, run.context.zone, shared
+            run.archive, run.head, self.summary, left_out, run.context.zone, shared, excerpted
         )
         if not found.index.lines:
             return []
@@ -96,7 +99,7 @@ class Request:
 def register(state: Mapping[str, Any], run: Run) -> None:
     """List the thread, under its first words."""
     opening = next((text_of(m) for m in state["messages"] if m.type == "human"), "")
-    threads.touch(run.archive, run.user, opening, run.graph)
+    following.touch(run.archive, run.user, opening, run.graph, bool(run.head))
 
 
 def recall(state: ChatState, runtime: Runtime[Context], tools: Sequence[Any] = ()) -> Update:

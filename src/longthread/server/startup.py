@@ -1,6 +1,5 @@
 """What happens when a server starts with Longthread's routes."""
 
-import asyncio
 import logging
 import os
 import threading
@@ -10,18 +9,19 @@ from pathlib import Path
 
 from fastapi import FastAPI
 
-from longthread.archive.chapters import EVERYTHING
 from longthread.context import Context
 from longthread.errors import LongthreadError
-from longthread.hosting import graphs
+from longthread.hosting import dev_queue, following, graphs
 from longthread.hosting.host import current
+from longthread.memory.summary.verify import verify
+from longthread.memory.text.messages import Line
+from longthread.memory.text.secrets import mask
 from longthread.models import chat
 from longthread.models.embeddings import embedder
 from longthread.runtime.environment import is_dev_server
 from longthread.runtime.graphs import own_context
 from longthread.runtime.pool import in_thread
-from longthread.server import tokens
-from longthread.server.records import Records
+from longthread.server import origins, rate, tokens
 
 log = logging.getLogger("longthread")
 
@@ -30,6 +30,8 @@ def _warm_up(context: Context | None) -> None:
     """Any download happens now, for the operator to see, and not on a caller's first message."""
     try:
         embedder()
+        # The checker loads its vocabularies on first use, which would be in a caller's run.
+        verify([], "", [Line("", 1, "user", "user", "", mask("Two came on 3 May."))])
         if context:  # an agent brings its own model
             log.info("%s", chat.announce(context))
             chat.load(context.model)
@@ -49,19 +51,16 @@ def _protect_server_files() -> None:
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     tokens.check_settings()
+    origins.added()
+    rate.allowed()
     host = current()
     async with host.graph(await graphs.for_new_threads(host)) as graph:
         context = await in_thread(own_context, graph)
     threading.Thread(target=_warm_up, args=[context], daemon=True).start()
-    if not is_dev_server():
-        yield
-        return
-    await in_thread(_protect_server_files)
-    records = Records()
-    await records.catch_up(EVERYTHING)
-    following = asyncio.create_task(records.follow())
-    log.info("Chat page: %s/chat", os.getenv("LANGGRAPH_API_URL"))
-    try:
-        yield
-    finally:
-        following.cancel()
+    if is_dev_server():
+        await in_thread(_protect_server_files)
+        dev_queue.poll_often()
+        await following.catch_up()
+        log.info("Chat page: %s/chat", os.getenv("LANGGRAPH_API_URL"))
+    following.start()
+    yield
