@@ -1,5 +1,6 @@
 """However a thread ends, on whichever server, its text goes and its id shows nobody its past."""
 
+import asyncio
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -8,6 +9,8 @@ from uuid import NAMESPACE_URL, uuid4, uuid5
 import httpx
 import pytest
 
+from longthread.archive.chapters import Archive
+from longthread.storage.database import open_database
 from tests import services
 from tests.integration_tests.conftest import echoed, say
 from tests.integration_tests.test_auth import ANN, BOB, attempt
@@ -144,6 +147,40 @@ def test_a_thread_is_owned_from_its_first_write_and_erased_with_its_user(server,
         assert secret not in server.stored()
         eventually(lambda: not ann.crons.search() and not ann.threads.search())
         assert len(bob.crons.search()) == 1
+
+
+def test_old_records_bring_nothing_back_after_a_crash(server, ann, bob):
+    """The server's saved records hold two queued runs, which are over by the time of the crash."""
+    kept, reused = (ann.threads.create()["thread_id"] for _ in range(2))
+    once, secret, saved = word(), word(), server.folder / ".langgraph_api" / ".langgraph_ops.pckl"
+    run = ann.runs.create(kept, "chatbot", input={"messages": once}, after_seconds=12)
+    ann.runs.create(reused, "chatbot", input={"messages": secret}, after_seconds=12)
+    eventually(lambda: saved.exists() and secret.encode() in saved.read_bytes())
+    old = saved.read_bytes()
+    ann.runs.join(kept, run["run_id"])
+    say(ann, kept, "Later.")
+    ann.threads.delete(reused)
+    say(bob, bob.threads.create(thread_id=reused)["thread_id"], "His.")
+    server.kill()
+    saved.write_bytes(old)
+    server.__enter__()
+    eventually(lambda: ann.runs.get(kept, run["run_id"])["status"] == "success")
+    assert server.transcript(kept, ANN) == echoed(once, "Later.")
+    assert server.transcript(reused, BOB) == echoed("His.")
+    assert server.get(f"/{reused}/transcript", ANN).status_code == 404
+    assert secret not in server.stored() + str(bob.runs.list(reused))
+
+
+async def test_what_is_written_after_a_deletion_goes_too(server, ann, monkeypatch):
+    thread, secret = ann.threads.create()["thread_id"], word()
+    say(ann, thread, "One.")
+    ann.threads.delete(thread)
+    for name, value in server.storage.items():
+        monkeypatch.setenv(name, value)
+    async with open_database() as saver:
+        late = Archive(saver.store, thread)
+        await asyncio.to_thread(late.write, "drafts", "late", {"text": secret})
+    eventually(lambda: secret not in server.stored())
 
 
 def ends(client, graph):

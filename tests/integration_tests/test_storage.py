@@ -4,6 +4,7 @@ import asyncio
 import multiprocessing
 import os
 import random
+import re
 import sqlite3
 import time
 from contextlib import closing
@@ -12,9 +13,11 @@ import pytest
 
 from longthread import Record, builder
 from longthread.archive import indexes, threads
+from longthread.archive.chapters import Archive
 from longthread.errors import SetupError
 from longthread.runtime import locks
 from longthread.storage import database as databases
+from longthread.storage import sqlite
 from longthread.storage.locks import lock_for
 from tests.scripted import Scripted
 
@@ -100,6 +103,22 @@ async def test_deleting_a_thread_leaves_nothing_of_it(database, home):
         assert len((await kept.read())[0]) == 4
         for file in home.glob("*.sqlite*"):
             assert b"Xylophone" not in file.read_bytes()
+
+
+@pytest.mark.parametrize("large", [False, True])
+async def test_no_copy_stays_where_sqlite_moved_a_row_from(home, monkeypatch, large):
+    if large:
+        monkeypatch.setattr(sqlite, "_PAGES_REWRITTEN_AT_ONCE", 0)
+    dice = random.Random(0)
+    async with databases.open_database() as saver:
+        for _ in range(3000):
+            name = f"t{dice.randrange(40):02d}"
+            text = {"text": f"Said-{name} " * dice.randrange(1, 300)}
+            Archive(saver.store, name).write("notes", str(dice.randrange(10)), text)
+        for n in range(30):
+            await saver.adelete_thread(f"t{n:02d}")
+    found = set(re.findall(rb"Said-t(\d\d)", (home / "store.sqlite").read_bytes()))
+    assert sorted(map(int, found)) == list(range(30, 40))
 
 
 async def test_pruning_keeps_the_transcript_and_the_audit_trail(database):

@@ -133,6 +133,11 @@ def deletion(archive: Archive) -> Deletion | None:
     return Deletion(datetime.fromisoformat(at), datetime.fromisoformat(records_until))
 
 
+def _scrub(store: BaseStore) -> None:
+    if scrub := getattr(store, "scrub", None):  # Longthread's SQLite file
+        scrub()
+
+
 def erase(archive: Archive, when: Deletion | None = None) -> None:
     """Remove all that the store and this process hold of the thread, but for its id."""
     dates = asdict(when) if when else {"at": datetime.now(UTC)}
@@ -142,6 +147,7 @@ def erase(archive: Archive, when: Deletion | None = None) -> None:
         archive.store.delete(_summaries(about["owner"]), archive.thread_id)
         archive.store.delete(_listing(about["owner"]), archive.thread_id)
     archive.erase()
+    _scrub(archive.store)
     indexes.forget(archive.thread_id)
     forget_texts()
 
@@ -168,6 +174,7 @@ def erase_user(store: BaseStore, user: str) -> list[str]:
             items = store.search(("users", name), limit=EVERYTHING)
             own = [item for item in items if item.namespace[1] == name]
             store.batch([PutOp(item.namespace, item.key, None) for item in own])
+    _scrub(store)
     return [entry["thread_id"] for entry in entries(store, user)]
 
 

@@ -12,7 +12,7 @@ from langgraph.graph.state import CompiledStateGraph, StateGraph
 
 from longthread.errors import InputError, SetupError
 from longthread.graph import builder
-from longthread.runtime.graphs import CHATBOT
+from longthread.runtime.graphs import CHATBOT, has_memory
 
 
 def _full(source: str) -> str:
@@ -69,4 +69,5 @@ class Project:
         found = found.compile() if isinstance(found, StateGraph) else found
         if not isinstance(found, CompiledStateGraph):
             raise SetupError(f"{name} is not a graph, or a function that returns one.")
-        return found
+        # A project that has nothing to do with Longthread may use the same name.
+        return builder.compile() if name == CHATBOT and not has_memory(found) else found

@@ -1,7 +1,6 @@
 """Chooses among a server's graphs."""
 
 import os
-from typing import Any
 
 from longthread.archive.chapters import Archive
 from longthread.errors import SetupError
@@ -9,11 +8,6 @@ from longthread.hosting.host import Host
 from longthread.runtime import graphs
 
 UNKNOWN = "unknown"
-
-
-def _has_memory(graph: Any) -> bool:
-    inner = (_has_memory(subgraph) for _, subgraph in graph.get_subgraphs())
-    return "chapter" in getattr(graph, "channels", ()) or any(inner)
 
 
 async def for_new_threads(host: Host) -> str:
@@ -24,7 +18,7 @@ async def for_new_threads(host: Host) -> str:
         return chosen
     for graph_id in sorted(ids, key=lambda name: name != graphs.CHATBOT):
         async with host.graph(graph_id) as graph:
-            if _has_memory(graph):
+            if graphs.has_memory(graph):
                 return graph_id
     return ids[0]
 

@@ -38,6 +38,11 @@ def could_have_written(graph: Any, checkpoint: CheckpointTuple | None, *, named:
     return all(known) or (named and any(known))
 
 
+def has_memory(graph: Any) -> bool:
+    inner = (has_memory(subgraph) for _, subgraph in graph.get_subgraphs())
+    return "chapter" in getattr(graph, "channels", ()) or any(inner)
+
+
 def own_context(graph: Any) -> Context | None:
     """The default settings of the `create_graph` graph that this is or holds, if there is one."""
     if "respond" in graph.nodes and issubclass(graph.context_schema or object, Context):

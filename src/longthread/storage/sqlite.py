@@ -8,7 +8,7 @@ import json
 import sqlite3
 import zlib
 from collections.abc import AsyncIterator, Generator, Iterable, Iterator, Sequence
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ from longthread.archive.chapters import FORMAT
 from longthread.errors import SetupError
 from longthread.runtime.pool import in_storage_thread
 from longthread.storage.upkeep import Upkeep
+
+_PAGES_REWRITTEN_AT_ONCE = 4000  # 64 MB. A larger file would hold up every other thread.
 
 # Words that every checkpoint has. This is part of the stored format: never change it.
 _DICTIONARY = (
@@ -80,7 +82,33 @@ def _explained() -> Iterator[None]:
         ) from None
 
 
-class Store(SqliteStore):
+class _File:
+    conn: sqlite3.Connection
+    lock: Any
+    _rewrite_on_close = False
+
+    def _rewrite(self) -> None:
+        with suppress(sqlite3.OperationalError):  # a full disk must not prevent a deletion
+            self.conn.execute("VACUUM")
+
+    def scrub(self) -> None:
+        """Deleted text lingers in the log, and in pages that its row was once moved out of."""
+        with self.lock, _explained():
+            [pages] = self.conn.execute("PRAGMA page_count").fetchone()
+            self._rewrite_on_close = pages > _PAGES_REWRITTEN_AT_ONCE
+            if not self._rewrite_on_close:
+                self._rewrite()
+            self.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+    def close_file(self) -> None:
+        with self.lock:
+            if self._rewrite_on_close:
+                self._rewrite()
+                self.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            self.conn.close()
+
+
+class Store(_File, SqliteStore):
     def batch(self, ops: Iterable[Op]) -> list[Result]:
         with _explained():
             return super().batch(ops)
@@ -89,7 +117,7 @@ class Store(SqliteStore):
         return await in_storage_thread(self.batch, ops)
 
 
-class Saver(Upkeep, SqliteSaver):
+class Saver(Upkeep, _File, SqliteSaver):
     def __init__(self, home: Path) -> None:
         home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.lock_folder = home / "locks"
@@ -106,9 +134,8 @@ class Saver(Upkeep, SqliteSaver):
             yield cursor
 
     def close(self) -> None:
-        for part in (self, self.store):
-            with part.lock:
-                part.conn.close()
+        self.close_file()
+        self.store.close_file()
 
     def get_next_version(self, current: str | None, channel: None) -> str:
         """Without the usual random suffix, which matters only where checkpoints share values."""
@@ -134,14 +161,9 @@ class Saver(Upkeep, SqliteSaver):
             cursor.execute(f"DELETE FROM writes WHERE ({keys}) IN ({rows})", parameters)
             cursor.execute(f"DELETE FROM checkpoints AS c WHERE {which}", parameters)
 
-    def _empty_logs(self) -> None:
-        for part in (self, self.store):
-            with part.lock, _explained():
-                part.conn.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-
     async def delete_checkpoints(self, thread_id: str) -> None:
         await in_storage_thread(self.delete_thread, thread_id)
-        await in_storage_thread(self._empty_logs)  # deleted text would linger there
+        await in_storage_thread(self.scrub)
 
     async def keep_latest(self, thread_id: str) -> None:
         latest = (
@@ -166,5 +188,7 @@ async def connect(home: Path) -> AsyncIterator[Saver]:
         raise SetupError(
             f"Cannot open the data in {home}: {error}. Check LONGTHREAD_HOME."
         ) from error
-    with closing(saver):
+    try:
         yield saver
+    finally:
+        await in_storage_thread(saver.close)
