@@ -11,6 +11,7 @@ from longthread.archive import threads
 from longthread.archive.chapters import messages_of
 from longthread.archive.search import Searchable
 from longthread.context import Context
+from longthread.hosting import following
 from longthread.memory import prompt
 from longthread.memory.recall.excerpts import relevance_to
 from longthread.memory.recall.packing import pack
@@ -98,7 +99,7 @@ class Request:
 def register(state: Mapping[str, Any], run: Run) -> None:
     """List the thread, under its first words."""
     opening = next((text_of(m) for m in state["messages"] if m.type == "human"), "")
-    threads.touch(run.archive, run.user, opening, run.graph)
+    following.touch(run.archive, run.user, opening, run.graph, bool(run.head))
 
 
 def recall(state: ChatState, runtime: Runtime[Context], tools: Sequence[Any] = ()) -> Update:
