@@ -1,4 +1,7 @@
-"""Model answers on disk, so that a run of hours can stop and carry on."""
+"""Model answers on disk, so that a run of hours can stop and carry on.
+
+The key is the prompt as a model is given it. Empty the folder after a change to a model's own code.
+"""
 
 import hashlib
 import json

@@ -60,7 +60,9 @@ class _Process:
         return {"error": cause}
 
     def _size(self) -> int:
-        return sum(process.memory_info().rss for process in family(self._popen.pid))
+        """Without mapped files, where they can be told apart: their eviction would hide growth."""
+        sizes = [process.memory_info() for process in family(self._popen.pid)]
+        return sum(size.rss - getattr(size, "shared", 0) for size in sizes)
 
     def is_usable(self) -> bool:
         with suppress(psutil.Error):
