@@ -45,8 +45,8 @@ _ADVICE: dict[Kind, str] = {
     ),
     kinds.ModelAPIError: "{name} had a server error{status}. Try again.",
     kinds.ModelInvalidRequestError: (
-        "{name} refused the request{status}{said}. Change the message or its attachments, "
-        "or choose another model."
+        "{name} failed: the request is invalid{status}{said}. Change the message or its "
+        "attachments, or choose another model."
     ),
     CutOffError: "The answer of {name} was cut off at its length limit.",
     NoAnswerError: "{name} ended without an answer{said}. Try again.",
