@@ -200,7 +200,8 @@ def plan(
     allowed = max(
         budget * 9 // 10 - count_messages(instructions) - tools - 2 * _SMALLEST, _SMALLEST
     )
-    system = [*instructions, *_shrink(in_force(messages, budget), allowed)]
+    given = _shrink(in_force(messages, budget), allowed)
+    system = wellformed.with_one_system_message([*instructions, *given])
     units = group([message for message in messages if message.type != "system"])
     asked = max((n for n, unit in enumerate(units) if unit[0].type == "human"), default=0)
     units = [wellformed.valid(unit, active=n >= asked) for n, unit in enumerate(units)]

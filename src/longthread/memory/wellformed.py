@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 
 from longthread import prompts
 from longthread.memory.quoting import data
@@ -21,6 +21,16 @@ NO_MESSAGE = HumanMessage(prompts.NO_MESSAGE)
 
 def _with(message: BaseMessage, blocks: list[dict[str, Any]]) -> BaseMessage:
     return message.model_copy(update={"content": blocks or ""})
+
+
+def with_one_system_message(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
+    """Many chat templates refuse a second one."""
+    system = [message for message in messages if message.type == "system"]
+    rest = [message for message in messages if message.type != "system"]
+    if all(isinstance(message.content, str) for message in system):
+        return [SystemMessage("\n\n".join(message.text for message in system)), *rest]
+    blocks = [block for message in system for block in blocks_of(message)]
+    return [SystemMessage([b for b in blocks if b.get("type") != "text" or b.get("text")]), *rest]
 
 
 def without_reasoning(reply: BaseMessage) -> BaseMessage:

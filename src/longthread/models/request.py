@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import BaseMessage
 from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from longthread.errors import InputError
@@ -32,16 +32,6 @@ class Request:
 
 def _with(message: BaseMessage, content: Any) -> BaseMessage:
     return message.model_copy(update={"content": content})
-
-
-def with_one_system_message(messages: Sequence[BaseMessage]) -> list[BaseMessage]:
-    """Many chat templates refuse a second one."""
-    system = [message for message in messages if message.type == "system"]
-    rest = [message for message in messages if message.type != "system"]
-    if all(isinstance(message.content, str) for message in system):
-        return [SystemMessage("\n\n".join(message.text for message in system)), *rest]
-    blocks = [block for message in system for block in blocks_of(message)]
-    return [SystemMessage([b for b in blocks if b.get("type") != "text" or b.get("text")]), *rest]
 
 
 def _readable(message: BaseMessage, dialect: Dialect, model: Any, *, asks: bool) -> BaseMessage:
@@ -119,8 +109,7 @@ def prepare(model: Any, parts: Parts, tools: Sequence[Any] = (), thread: str = "
     dialect, seal = dialect_of(model), ""
     asked = next(iter(parts.question), None)
     messages = [
-        _readable(message, dialect, model, asks=message is asked)
-        for message in with_one_system_message(parts.messages)
+        _readable(message, dialect, model, asks=message is asked) for message in parts.messages
     ]
     if dialect.fetches_links:
         messages = list(map(_links_for_the_provider, messages))

@@ -14,10 +14,10 @@ from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
 
 from longthread import prompts
 from longthread.memory.summary.drafting import Unreadable
+from longthread.memory.wellformed import with_one_system_message
 from longthread.models import answer
 from longthread.models.dialects import Dialect, dialect_of, identity_of
 from longthread.models.failures import CutOffError, NoAnswerError, kind_of
-from longthread.models.request import with_one_system_message
 
 _ABOUT_THE_SCHEMA = re.compile("schema|response_format|grammar")
 _OBJECT = re.compile(r'\{\s*"')
