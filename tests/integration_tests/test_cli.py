@@ -123,4 +123,4 @@ def test_the_chat_answers_a_review_and_never_waits_for_a_summary(cli):
     settings = {"LONGTHREAD_SUMMARIZE_AFTER_TURNS": "2", "LONGTHREAD_REVIEW_SUMMARIES": "true"}
     done = cli(input="LINGER\nTwo.\nThree.\n/review\n/review approve\n/summary\n", **settings)
     assert done.stderr.count("waiting for review") == 1  # the first summary was overtaken
-    assert done.stdout.endswith("## Facts\n- Said: LINGER [t1]\n- Said: Two. [t2]\n")
+    assert done.stdout.endswith("## Facts\n- Said: LINGER [t1]\n")  # from the draft that it left

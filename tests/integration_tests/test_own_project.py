@@ -108,6 +108,17 @@ def test_the_routes_use_the_threads_graph_and_model(server, client, thread):
     assert "SmolLM" not in server.log.read_text()
 
 
+def test_an_agent_that_outlives_its_thread_leaves_nothing(server, client, thread):
+    """An agent holds no lock, so its run goes on to write a chapter and checkpoints."""
+    say(client, thread, "LINGER Xylophone.", graph="agent")
+    client.runs.create(thread, "agent", input={"messages": "Xylophone again."})
+    eventually(lambda: client.threads.get_state(thread)["next"] == ["model"])
+    client.threads.delete(thread)
+    eventually(lambda: f"Thread {thread} not found" in server.log.read_text())
+    eventually(lambda: "Xylophone" not in server.stored())
+    assert server.get(f"/{thread}/transcript").status_code == 404
+
+
 def test_the_page(browser, server):
     page = browser.new_page(base_url=server.url, viewport={"width": 1300, "height": 800})
     page.goto("/chat")
