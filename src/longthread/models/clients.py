@@ -16,12 +16,6 @@ def with_timeout(create: Callable[..., Any], seconds: int) -> Any:
         options[fields[name].alias or name] = seconds * (1000 if kind == "ChatOpenRouter" else 1)
     elif "client_kwargs" in fields:  # Ollama
         options["client_kwargs"] = {"timeout": seconds}
-    elif kind == "BedrockEmbeddings":
-        from botocore.config import Config
-
-        options["config"] = Config(connect_timeout=seconds, read_timeout=seconds)
-    elif kind == "GoogleGenerativeAIEmbeddings":
-        options["client_args"] = {"timeout": seconds}
     if "max_retries" in fields:
         options["max_retries"] = _RETRIES
     return create(**options) if options else client

@@ -18,7 +18,7 @@ from longthread.errors import InputError, NotFoundError
 from longthread.hosting import following
 from longthread.hosting.host import running
 from longthread.memory.repeats import by_id, prints_of
-from longthread.runtime import history, retries
+from longthread.runtime import history, resolving, retries
 from longthread.runtime.intake import check_input, check_size, check_update
 from longthread.runtime.locks import one_writer, one_writer_sync, until_deleted
 from longthread.runtime.pool import in_thread
@@ -151,6 +151,8 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
     def _stream(self, given: Any, messages: Any, config: Any, options: Any) -> Iterator[Any]:
         with self._turn_sync(config):
             self._check_start(config)
+            if resolving.resolves(given) and self.checkpointer:
+                given = resolving.resolved(given, self.get_state(config))
             if self._may_be_stored(messages, config):
                 given = self._only_new(given, messages, self.get_state(config).values, config)
             yield from super().stream(given, config, **options)
@@ -166,6 +168,8 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
                 given, messages = None, []
                 config = merge_configs(config, {"configurable": {"checkpoint_id": None}})
             await self._acheck_start(config)
+            if resolving.resolves(given) and self.checkpointer:
+                given = resolving.resolved(given, await self.aget_state(config or {}))
             if self._may_be_stored(messages, config):
                 state = (await self.aget_state(config or {})).values
                 given = await in_thread(self._only_new, given, messages, state, config)
