@@ -28,7 +28,7 @@ from longthread import prompts
 from longthread.memory.prompt import instructions_for
 from longthread.memory.summary.drafting import Drafter
 from longthread.memory.summary.profile import SMALL, STANDARD, Profile
-from longthread.memory.text.tokens import count_messages
+from longthread.memory.text.tokens import count_messages, count_text
 from longthread.memory.triggers import Trigger
 from longthread.runtime import limits
 
@@ -164,6 +164,12 @@ class Context(BaseModel):
     @property
     def zone(self) -> ZoneInfo | None:
         return ZoneInfo(self.timezone) if self.timezone else None
+
+    @property
+    def added_tokens(self) -> int:
+        """What the embedded model adds to a prompt."""
+        added = f"{prompts.KEEP_IN_MIND}\n<notes>\n</notes>\n{prompts.MOVE_ON}"
+        return count_text(added) * _is_local(self.model)
 
     @property
     def summarizes_locally(self) -> bool:

@@ -1,6 +1,7 @@
 """The engine and the real child program, around a stand-in for mistralrs."""
 
 import os
+import time
 
 import psutil
 import pytest
@@ -29,6 +30,12 @@ class Runner:
         while said == "go on":
             time.sleep(0.01)
             yield part("more")
+        while said == "long at first" and not os.path.exists(os.environ["SECOND"]):
+            open(os.environ["BEGUN"], "w").close()
+            time.sleep(0.01)
+            yield part("more")
+        if said == "reply":
+            open(os.environ["SECOND"], "w").close()
         if said == "refuse":
             raise ValueError("too long")
         if said == "die":
@@ -42,6 +49,8 @@ class Runner:
 def running(tmp_path, monkeypatch):
     (tmp_path / "mistralrs.py").write_text(MISTRALRS)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    for name in ("BEGUN", "SECOND"):
+        monkeypatch.setenv(name, str(tmp_path / name))
     started = engine.Engine(tmp_path)
     yield started
     started._process.end()
@@ -61,6 +70,14 @@ def test_a_queued_reply_goes_ahead_of_a_queued_summary(running):
     summary, first, second = ask(running, can_wait=True), ask(running), ask(running)
     busy.close()
     assert [answer(parts)[1] for parts in (first, second, summary)] == [2, 3, 4]
+
+
+def test_a_summary_that_has_begun_gives_way_to_a_reply_and_starts_again(running, tmp_path):
+    summary = ask(running, "long at first", can_wait=True)
+    while not (tmp_path / "BEGUN").exists():
+        time.sleep(0.01)
+    assert answer(ask(running, "reply"))[1] == 2
+    assert [part["text"].split()[1] for part in summary] == ["3"]
 
 
 def test_a_refused_request_leaves_the_process_running(running):

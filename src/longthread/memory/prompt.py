@@ -195,10 +195,11 @@ def plan(
     budget: int,
     tools: int = 0,
     relevance: Relevance | None = None,
+    added: int = 0,
 ) -> Plan:
     """Share out the budget: instructions, the newest user message, the summary, then the past."""
     allowed = max(
-        budget * 9 // 10 - count_messages(instructions) - tools - 2 * _SMALLEST, _SMALLEST
+        budget * 9 // 10 - count_messages(instructions) - tools - added - 2 * _SMALLEST, _SMALLEST
     )
     system = [*instructions, *_shrink(in_force(messages, budget), allowed)]
     units = group([message for message in messages if message.type != "system"])
@@ -211,7 +212,7 @@ def plan(
     if not question or question[0][0].type != "human":  # the request has been removed
         question, steps = [[wellformed.NO_MESSAGE]], [*question, *steps]
 
-    room = budget - count_messages(system) - tools
+    room = budget - count_messages(system) - tools - added
     if room < 2 * _SMALLEST:
         raise InputError(
             f"Instructions, system messages and tools leave {room} tokens for the conversation. "

@@ -76,6 +76,7 @@ class _Process:
 @dataclass
 class _Job:
     request: Json
+    can_wait: bool  # then it gives way to any other, and starts again after it
     parts: queue.SimpleQueue[Json] = field(default_factory=queue.SimpleQueue)
     wanted: bool = True
 
@@ -92,7 +93,7 @@ class Engine:
 
     def ask(self, request: Json, *, can_wait: bool = False) -> Iterator[Json]:
         """Queue the request now. The result yields its parts, and cancels it if closed early."""
-        self._jobs.put((can_wait, next(self._order), job := _Job(request)))
+        self._jobs.put((can_wait, next(self._order), job := _Job(request, can_wait)))
 
         def parts() -> Iterator[Json]:
             try:
@@ -122,8 +123,17 @@ class Engine:
             self._process.end()  # first, so that the model is never in memory twice
             self._process = _Process(self._folder)
         self._process.send(job.request)
+        held, gave_way = list[Json](), False
         while "text" in (part := self._process.receive()):
-            job.parts.put(part)
-            if not job.wanted:
+            held.append(part) if job.can_wait else job.parts.put(part)
+            gave_way = gave_way or (job.can_wait and self._is_urgent())
+            if gave_way or not job.wanted:
                 self._process.send(None)
-        job.parts.put(part)
+        if gave_way:
+            return self._jobs.put((True, -next(self._order), job))
+        for each in [*held, part]:
+            job.parts.put(each)
+
+    def _is_urgent(self) -> bool:
+        with self._jobs.mutex:
+            return any(job.wanted and not job.can_wait for *_, job in self._jobs.queue)

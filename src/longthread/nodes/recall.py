@@ -68,6 +68,7 @@ class Request:
             context.max_prompt_tokens,
             count_tools(tools),
             relevance_to(self.text, embed_again),
+            added=context.added_tokens,
         )
 
     def search(self) -> list[Line]:
