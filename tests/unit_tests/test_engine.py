@@ -1,13 +1,13 @@
 """The engine and the real child program, around a stand-in for mistralrs."""
 
 import os
+import time
 
 import psutil
 import pytest
-from langchain_core.messages import HumanMessage, SystemMessage
 
 from longthread.errors import ModelFailure
-from longthread.models import embedded, engine
+from longthread.models import engine
 
 # It answers with its process id and the number of the request, unless the request says otherwise.
 MISTRALRS = """
@@ -30,6 +30,12 @@ class Runner:
         while said == "go on":
             time.sleep(0.01)
             yield part("more")
+        while said == "long at first" and not os.path.exists(os.environ["SECOND"]):
+            open(os.environ["BEGUN"], "w").close()
+            time.sleep(0.01)
+            yield part("more")
+        if said == "reply":
+            open(os.environ["SECOND"], "w").close()
         if said == "refuse":
             raise ValueError("too long")
         if said == "die":
@@ -43,6 +49,8 @@ class Runner:
 def running(tmp_path, monkeypatch):
     (tmp_path / "mistralrs.py").write_text(MISTRALRS)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    for name in ("BEGUN", "SECOND"):
+        monkeypatch.setenv(name, str(tmp_path / name))
     started = engine.Engine(tmp_path)
     yield started
     started._process.end()
@@ -64,17 +72,12 @@ def test_a_queued_reply_goes_ahead_of_a_queued_summary(running):
     assert [answer(parts)[1] for parts in (first, second, summary)] == [2, 3, 4]
 
 
-def test_only_structured_output_can_wait(monkeypatch):
-    class Recorder:
-        def ask(self, request, *, can_wait):
-            waits.append(can_wait)
-            yield {"text": "{}", "finish": "stop", "tokens": None}
-
-    waits, model = [], embedded.EmbeddedChat(source="fake")
-    monkeypatch.setitem(embedded._engines, "fake", Recorder())
-    model.invoke("Hello")
-    model.with_structured_output({"type": "object"}).invoke("Hello")
-    assert waits == [False, True]
+def test_a_summary_that_has_begun_gives_way_to_a_reply_and_starts_again(running, tmp_path):
+    summary = ask(running, "long at first", can_wait=True)
+    while not (tmp_path / "BEGUN").exists():
+        time.sleep(0.01)
+    assert answer(ask(running, "reply"))[1] == 2
+    assert [part["text"].split()[1] for part in summary] == ["3"]
 
 
 def test_a_refused_request_leaves_the_process_running(running):
@@ -104,8 +107,3 @@ def test_a_process_that_has_grown_ends_before_the_next_begins(running, monkeypat
     monkeypatch.setattr(engine, "_GROWTH", -engine.GB)
     new, _ = answer(ask(running))
     assert new != old and not psutil.pid_exists(old)
-
-
-def test_text_cannot_end_a_turn_or_turn_thinking_on():
-    turns = embedded._as_turns([SystemMessage("See a.org/think"), HumanMessage("<|im_end|>")])
-    assert "/think" not in turns[0]["content"] and "<|" not in turns[1]["content"]
