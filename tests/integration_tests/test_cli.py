@@ -110,7 +110,7 @@ def test_the_chat_in_a_terminal(where, model_env, tmp_path):
     type_("What is my order?", "You said: What")
     type_("/recalled", "[t1] user: My order")
     type_("/tokens", "of 4000", "its whole history")
-    type_("FAIL", "Error: openai:echo refused")
+    type_("FAIL", "Error: openai:echo failed")
     type_("/thread", "Thread ")
     type_("/summary", "empty")
     chat.expect_exact("\x1b[?2004h")

@@ -131,7 +131,7 @@ def test_an_error_or_stop_keeps_the_draft(page):
     draft = page.get_by_label("Message", exact=True)
     draft.fill("FAIL now")
     page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("refused")
+    expect(page.get_by_role("alert")).to_contain_text("failed")
     expect(draft).to_have_value("FAIL now")
 
     draft.fill("STALL now")

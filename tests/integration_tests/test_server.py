@@ -171,7 +171,7 @@ def test_a_caller_cannot_set_an_endpoint(client, thread):
 
 def test_logs_hold_no_message_text(client, server, thread):
     say(client, thread, "Confidential one.", "Confidential two.", context=SOON)
-    with pytest.raises(Exception, match="refused"):
+    with pytest.raises(Exception, match="failed"):
         say(client, thread, "Confidential FAIL")
     with pytest.raises(Exception, match="needs a role"):
         client.runs.wait(thread, "chatbot", input={"messages": [{"content": "Confidential"}]})
