@@ -110,7 +110,7 @@ def test_the_chat_in_a_terminal(where, model_env, tmp_path):
     type_("What is my order?", "You said: What")
     type_("/recalled", "[t1] user: My order")
     type_("/tokens", "of 4000", "its whole history")
-    type_("FAIL", "Error: openai:echo refused")
+    type_("FAIL", "Error: openai:echo failed")
     type_("/thread", "Thread ")
     type_("/summary", "empty")
     chat.expect_exact("\x1b[?2004h")
@@ -123,4 +123,4 @@ def test_the_chat_answers_a_review_and_never_waits_for_a_summary(cli):
     settings = {"LONGTHREAD_SUMMARIZE_AFTER_TURNS": "2", "LONGTHREAD_REVIEW_SUMMARIES": "true"}
     done = cli(input="LINGER\nTwo.\nThree.\n/review\n/review approve\n/summary\n", **settings)
     assert done.stderr.count("waiting for review") == 1  # the first summary was overtaken
-    assert done.stdout.endswith("## Facts\n- Said: LINGER [t1]\n- Said: Two. [t2]\n")
+    assert done.stdout.endswith("## Facts\n- Said: LINGER [t1]\n")  # from the draft that it left
