@@ -29,6 +29,8 @@ def cost(results: dict[str, Any], file: Path) -> None:
             x, y = ([point[key] for point in points.values()] for key in ("cost", "recall"))
             plot.plot(x, y, label=system, marker="o", markersize=4, **own)
         plot.set(title=name, xscale="log", ylim=(-3, 103), xlabel="Billed tokens a turn")
+        plot.set_xticks(ticks := [500, 1000, 2000, 4000, 8000], [f"{tick:,}" for tick in ticks])
+        plot.minorticks_off()
         plot.spines[["top", "right"]].set_visible(False)
         plot.grid(alpha=0.25, which="both")
     figure.axes[0].set(ylabel="Questions with all evidence in the prompt, %")

@@ -121,14 +121,13 @@ def transcript(folder: Path, turns: int = 1000) -> dict[str, Any]:
     pairs, results = data.exchanges(data.join(data.load(folder, "locomo"))), {}
     for keep in (False, True):
         with tempfile.TemporaryDirectory() as home, closing(sqlite.Saver(Path(home))) as saver:
-            times = list(islice(_turns(saver, LONG, pairs, keep_transcript=keep), turns))
+            list(islice(_turns(saver, LONG, pairs, keep_transcript=keep), turns))
             stored = _bytes(saver)
             asyncio.run(saver.aprune([LONG]))
             saver.conn.execute("VACUUM")
             results[f"keep_transcript={keep}"] = {
                 "MB": round(stored / 1e6),
                 "MB after prune": round(_bytes(saver) / 1e6),
-                "last turns, ms": round(1000 * mean(times[-20:])),
             }
     return results
 

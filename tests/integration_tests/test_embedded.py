@@ -12,7 +12,8 @@ from tests.needs import probe
 MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def test_a_conversation_through_a_summary():
+def test_a_conversation_through_a_summary(monkeypatch):
+    monkeypatch.setenv("RAYON_NUM_THREADS", "1")  # on a busy machine, its threads stall each other
     probe(MODEL, lambda: (import_module("mistralrs"), load(MODEL)))
     chat = Chat(model=MODEL, summarize_after_turns=2)
     chat.say("Hello, my order number is AB-1234.")
