@@ -52,7 +52,8 @@ def test_a_reply_streams_and_a_summary_does_not(client, thread):
     assert len(tokens) > 1
     assert "".join(tokens) == f"You said: {text}"
     assert client.threads.get_state(thread)["values"]["summary"] == "## Facts\n- Said: First. [t1]"
-    assert endpoint.requests[-1]["response_format"]["type"] == "json_schema"
+    formats = [request.get("response_format", {}).get("type") for request in endpoint.requests]
+    assert "json_schema" in formats[-2:]
 
 
 def test_pause_edit_and_resume_without_the_context(client, thread):

@@ -105,6 +105,7 @@ def play(script, budget, keep, after, seed, **context):
         return expected[-1]
 
     def summary(asked):
+        dice = random.Random(f"{seed} {asked}")  # in any thread
         if dice.random() < 0.2:
             raise Status(429)
         return dice.choice(["{", notes("Owes $987654321."), *[note_each_user_line(asked)] * 4])
