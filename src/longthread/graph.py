@@ -11,7 +11,6 @@ START → recall → respond → END
 """
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 from langchain_core.tools import BaseTool
@@ -27,6 +26,7 @@ from longthread.nodes.review import review
 from longthread.nodes.summarize import summarize
 from longthread.nodes.verify import verify
 from longthread.runtime.guard import GuardedGraph
+from longthread.runtime.pool import threaded
 from longthread.state import ChatState, input_of
 
 
@@ -40,12 +40,12 @@ def create_graph(
     tool_node = ToolNode(tools)
     bound = list(tool_node.tools_by_name.values())
 
-    builder.add_node("recall", partial(recall, tools=bound))
-    builder.add_node("respond", partial(respond, tools=bound))
-    builder.add_node("summarize", summarize)
-    builder.add_node("verify", verify)
-    builder.add_node("review", review)
-    builder.add_node("commit", commit)
+    builder.add_node("recall", threaded(recall, tools=bound))
+    builder.add_node("respond", threaded(respond, tools=bound))
+    builder.add_node("summarize", threaded(summarize))
+    builder.add_node("verify", threaded(verify))
+    builder.add_node("review", threaded(review))
+    builder.add_node("commit", threaded(commit))
 
     builder.add_edge(START, "recall")
     builder.add_edge("recall", "respond")

@@ -33,7 +33,7 @@ from longthread.nodes.review import review
 from longthread.nodes.summarize import summarize
 from longthread.nodes.verify import verify
 from longthread.runtime import history
-from longthread.runtime.pool import in_thread
+from longthread.runtime.pool import in_node_thread, step, threaded
 from longthread.runtime.run import Run, Update, archive_of, check_caller, is_remote
 from longthread.state import NESTED, ChatState, MemoryState, memory_in
 
@@ -53,7 +53,7 @@ AgentMemory: Any = TypedDict("AgentMemory", _fields)  # type: ignore[misc]
 # The graph's summarizing, up to where a person may be asked. That part runs in the next hook,
 # because a node that is resumed starts again, and this one has called the agent's model.
 _drafting: StateGraph[Any, Any, Any, Any] = StateGraph(ChatState)
-_drafting.add_node(summarize).add_node(verify)
+_drafting.add_node("summarize", threaded(summarize)).add_node("verify", threaded(verify))
 _drafting.add_conditional_edges(START, routes.route_reply)
 _drafting.add_conditional_edges("summarize", routes.route_draft)
 _drafting.add_conditional_edges(
@@ -170,9 +170,9 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             return RunnableLambda(lambda _: after) | drafting.bind(context=run) | finish
 
         if not prompt:
-            return RunnableLambda(lambda _: ModelResponse([])) | conclude
+            return RunnableLambda(lambda _: ModelResponse([])) | step(conclude)
         thread, quote = run.archive.thread_id, not run.remote
-        return agent_reply(request, handler, prompt.parts, thread, quote=quote) | conclude
+        return agent_reply(request, handler, prompt.parts, thread, quote=quote) | step(conclude)
 
     def wrap_model_call(self, request: ModelRequest[Any], handler: Callable[..., Any]) -> Any:
         return self._prepare(request, handler).invoke(None)
@@ -180,13 +180,13 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[..., Awaitable[Any]]
     ) -> Any:
-        return await (await in_thread(self._prepare, request, handler)).ainvoke(None)
+        return await (await in_node_thread(self._prepare, request, handler)).ainvoke(None)
 
     async def abefore_agent(self, state: Any, runtime: Runtime[Any]) -> Update:
-        return await in_thread(self.before_agent, state, runtime)
+        return await in_node_thread(self.before_agent, state, runtime)
 
     async def abefore_model(self, state: Any, runtime: Runtime[Any]) -> Update | None:
-        return await in_thread(self.before_model, state, runtime)
+        return await in_node_thread(self.before_model, state, runtime)
 
     after_agent = before_model
     aafter_agent = abefore_model

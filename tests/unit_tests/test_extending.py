@@ -1,5 +1,6 @@
 """Making the bot one's own: tools, schemas, retries, and searching memory."""
 
+import threading
 from dataclasses import dataclass
 
 import pytest
@@ -155,3 +156,25 @@ def test_the_model_searches_memory_by_words_speaker_and_date(where, args, found)
     chat.model.reply = calling("search_memory", **args)
     result = chat.say("Look it up.")["messages"][-1].text
     assert {word for word in ("Vaillant", "serviced", "Worcester") if word in result} == found
+
+
+@pytest.mark.parametrize("where", ["graph", "middleware"])
+async def test_no_step_waits_on_the_store_in_the_default_pool(where):
+    """A PostgreSQL checkpointer needs that pool while it holds a connection."""
+
+    class Watched(InMemoryStore):
+        def batch(self, ops):
+            users.add(threading.current_thread().name)
+            return super().batch(ops)
+
+    chat, users = Chat(), set()
+    stores = {"checkpointer": InMemorySaver(), "store": Watched()}
+    memory = [LongthreadMiddleware()]
+    graph = create_graph([search_memory]).compile(**stores)
+    if where == "middleware":
+        graph = create_agent(chat.model, [search_memory], middleware=memory, **stores)
+    chat.model.reply = calling("search_memory", query="lamp")
+    for text in "abcdef":
+        state = await graph.ainvoke({"messages": f"Lamp {text}"}, chat.config, context=chat.context)
+    assert state["chapter"] and "Lamp a" in state["messages"][-1].text
+    assert not [name for name in users if name.startswith("asyncio")]

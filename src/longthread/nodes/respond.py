@@ -22,6 +22,7 @@ from longthread.models.embeddings import embed_again
 from longthread.nodes.recall import Request, wants_reply
 from longthread.nodes.summarize import draft_ahead
 from longthread.runtime import history
+from longthread.runtime.pool import step
 from longthread.runtime.run import PAUSES, Run, Update, to_remember
 from longthread.state import ChatState
 
@@ -150,4 +151,4 @@ def respond(
             state, run, update | note_reply(state, run, prompt, reply), foreseen * answered
         )
 
-    return replying.reply(model, prompt.parts, tools, run.archive.thread_id) | finish
+    return replying.reply(model, prompt.parts, tools, run.archive.thread_id) | step(finish)

@@ -14,6 +14,7 @@ from longthread.memory.repeats import prints_of
 from longthread.models import chat
 from longthread.runtime import drafts, history
 from longthread.runtime.drafting import Drafting
+from longthread.runtime.pool import step
 from longthread.runtime.run import Run, Update
 from longthread.state import ChatState
 
@@ -84,4 +85,4 @@ def summarize(state: ChatState, runtime: Runtime[Context]) -> Update | Runnable[
         pause = min(2 ** (update["failed"]["count"] - 1), _LONGEST_PAUSE)
         return {**update, "quiet_until": state.get("turn_count", 0) + pause}
 
-    return _job(state, run, messages).collect() | finish
+    return _job(state, run, messages).collect() | step(finish)

@@ -1,10 +1,11 @@
 """`search_memory`, with which a model searches the conversation itself."""
 
 from datetime import date
+from functools import partial
 from typing import Annotated, Any
 
 import numpy as np
-from langchain_core.tools import tool
+from langchain_core.tools import StructuredTool
 from langgraph.prebuilt import ToolRuntime
 from langgraph.runtime import get_runtime
 
@@ -18,14 +19,14 @@ from longthread.memory.text.messages import Line, to_lines
 from longthread.memory.text.words import terms
 from longthread.models.embeddings import embed_again
 from longthread.runtime import history
+from longthread.runtime.pool import in_node_thread
 from longthread.runtime.run import archive_of
 from longthread.state import memory_in
 
 _SHARE = 4  # of the prompt's budget
 
 
-@tool(description=prompts.SEARCH_TOOL)
-def search_memory(
+def _search(
     runtime: ToolRuntime[Any, Any],
     query: Annotated[str, "Words to look for. Empty lists the latest lines."] = "",
     speaker: Annotated[str | None, "user, assistant, tool, or a name"] = None,
@@ -58,3 +59,8 @@ def search_memory(
     room = state["prompt_tokens"]["budget"] // _SHARE if "prompt_tokens" in state else 600
     chosen = pack(found.index, Ranking(scores / scores.sum()), Room(room, room), found.mark)
     return quote("recalled", by_day(chosen)) if chosen else prompts.NOTHING_FOUND
+
+
+search_memory = StructuredTool.from_function(
+    _search, partial(in_node_thread, _search), "search_memory", prompts.SEARCH_TOOL
+)
