@@ -73,7 +73,7 @@ BENCHMARKS = {
         o.data, _model(o.model), o.systems or COMPARED, o.tickets, o.bookings
     ),
     "talk": lambda o: talk.measure(_model(o.model), o.half),
-    "load": lambda o: load.measure(o.conversations, o.turns),
+    "load": lambda o: load.measure(o.conversations, o.turns, o.flaky),
 }
 
 
@@ -99,7 +99,8 @@ def main() -> None:
     add("--bookings", type=int, default=2, help="for desk: groups of four bookings")
     add("--half", choices=talk.HALVES, default="tuning", help="for talk")
     add("--conversations", type=int, default=100, help="for load")
-    add("--turns", type=int, default=50, help="for load")
+    add("--turns", type=int, default=10, help="for load")
+    add("--flaky", action="store_true", help="for load: the model fails a tenth of its calls")
     options = parser.parse_args()
     if unknown := set(options.names) - BENCHMARKS.keys():
         parser.error(f"there is no benchmark {', '.join(unknown)}")

@@ -68,12 +68,13 @@ def _check(server: Any, done: list[Any]) -> dict[str, int]:
     return dict(found)
 
 
-def measure(conversations: int, turns: int) -> dict[str, Any]:
+def measure(conversations: int, turns: int, flaky: bool) -> dict[str, Any]:
+    """With a `flaky` model the two graphs fail unequally often, so compare speeds without it."""
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         env = {
             **stack.enter_context(endpoint.serving()),
-            "LONGTHREAD_MODEL": "openai:flaky",
+            "LONGTHREAD_MODEL": "openai:flaky" if flaky else "openai:echo",
             "LONGTHREAD_API_KEYS": f"load:{KEY}",
             "LONGTHREAD_RUNS_PER_MINUTE": "1000000",
             "DATABASE_URL": stack.enter_context(services.postgres()).database(),
