@@ -66,14 +66,16 @@ def test_the_prompt_runs_from_stable_parts_to_the_question():
         ),
     ],
 )
-def test_state_names_the_trigger(trigger, texts):
+def test_state_names_the_trigger(trigger, texts, request):
+    if trigger == "topic_shift":
+        request.getfixturevalue("embeddings")
     chat = Chat(max_prompt_tokens=1000, triggers="all")
     assert [chat.say(text)["trigger"] for text in texts] == [""] * (len(texts) - 1) + [trigger]
     assert chat.chapters[0]["trigger"] == trigger
     assert len(chat.model.prompts) == len(texts)
 
 
-def test_a_topic_shift_keeps_the_new_topic():
+def test_a_topic_shift_keeps_the_new_topic(embeddings):
     chat = Chat(triggers=["topic_shift"], keep_last_k=0)
     new = "I also need a recipe for vegetarian lasagna."
     state = chat.say("My router drops the wifi.", "The router light is orange.", new)
