@@ -58,6 +58,9 @@ def faults(turn, prompt):
     for wanted in turn.get("needs", []):
         if not any(flat(words) in text for words in wanted):
             yield f"{turn['user'][:40]!r} lacks {wanted}"
+    for true in ("I've added £5.00", "def backfill", "return LOST_BIKE_PENCE"):
+        if f"[superseded] {true}" in text:
+            yield f"{true!r} is wrongly marked"
     for block in re.findall(r"(?s)<recalled>\n(.*?)</recalled>", "".join(m.text for m in prompt)):
         for line in re.split(r"\n(?! )", block):
             for old in turn.get("stale", []):

@@ -10,12 +10,12 @@ from longthread.memory.summary.items import Change, parse
 from longthread.memory.text.messages import Line
 from longthread.memory.text.words import overlap, sentences, terms
 
-_FILLER = re.compile(r"[a-z\u0370-\u04ff]{1,3}|\d")
+_FILLER = re.compile(r"[a-z\u0370-\u04ff]{1,3}|\d|0+")
 _NAME = re.compile(r"(?<=[^\W\d] )[^\W\da-zß-ÿа-я]\w+")
 
 
 def _telling(text: str) -> set[str]:
-    """Without the shortest words, which are filler in any language, and lone digits."""
+    """Without the shortest words, which are filler in any language, lone digits and ".00"."""
     return {word for word in terms(text) if not _FILLER.fullmatch(word)}
 
 
@@ -92,6 +92,10 @@ def _labelled(line: Line, label: str, gone: frozenset[str], correction: Correcti
         return len(gone & own) + len(correction.words & own), -len(own)
 
     at = max(line.text.find(max(sentences(line.text), key=likeness)), 0)
+    # In code, only a line with the very number that changed: a label there reads as part of it.
+    figures = {word for word in gone if not word.isalpha()}
+    if line.block == "code" and figures.isdisjoint(terms(line.text[at:].partition("\n")[0])):
+        return line
     if line.text[at:].startswith("[superseded") or line.text[:at].endswith("] "):
         return line
     return replace(line, text=f"{line.text[:at]}{label} {line.text[at:]}")
