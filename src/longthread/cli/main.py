@@ -4,59 +4,25 @@ import atexit
 import gc
 import io
 import sys
-from collections.abc import Awaitable, Callable
-from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from longthread.cli import output
+from longthread.cli.commands.importing import import_
+from longthread.cli.options import (
+    connected,
+    graph_option,
+    json_option,
+    thread_argument,
+    thread_options,
+    url_option,
+)
 from longthread.errors import InputError, LongthreadError
 
 if TYPE_CHECKING:
     from longthread.cli.backend import Backend
-
-url_option = click.option(
-    "--url", envvar="LONGTHREAD_URL", help="Use this server, and not the local data folder."
-)
-graph_option = click.option(
-    "--graph", metavar="NAME", help="A graph in ./langgraph.json or on the server, or file.py:name."
-)
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-thread_argument = click.argument("thread", required=False)
-
-
-def thread_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    command = click.option("--thread", help="A thread's id, or a name of your choice.")(command)
-    return click.option("-c", "--continue", "last", is_flag=True, help="Use the last thread.")(
-        command
-    )
-
-
-def connected(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
-    """Run an async command with a backend, and report a known error in one line."""
-
-    @wraps(command)
-    def run(url: str | None, graph: str | None, **options: Any) -> None:
-        import asyncio
-
-        from longthread.cli.backend import connect
-
-        async def work() -> None:
-            above = click.get_current_context().obj
-            async with connect(url or above["url"], graph or above["graph"]) as backend:
-                await command(backend, **options)
-
-        try:
-            asyncio.run(work())
-        except LongthreadError as error:
-            output.warn(f"Error: {error}")
-            sys.exit(2 if isinstance(error, InputError) else 1)
-        except KeyboardInterrupt:
-            sys.exit(130)
-
-    return url_option(graph_option(run))
 
 
 @click.group(invoke_without_command=True)
@@ -165,28 +131,6 @@ async def ticket(backend: "Backend", thread: str | None, as_json: bool) -> None:
     output.json(found) if as_json else output.markdown(markdown)
 
 
-@main.command("import")
-@click.argument("file", type=click.File("rb"))
-@click.option("--thread", help="A name for the new thread.")
-@click.option("--user", multiple=True, metavar="NAME", help="A speaker who is the customer.")
-@click.option("--agent", multiple=True, metavar="NAME", help="A speaker who answers.")
-@click.option("--day-first/--month-first", default=None, help="How to read 01/02/2026.")
-@json_option
-@connected
-async def import_(
-    backend: "Backend", file: BinaryIO, thread: str | None, as_json: bool, **hints: Any
-) -> None:
-    """Start a thread from JSON, JSON Lines, CSV or `Name: text` lines."""
-    from longthread.cli.formats.reading import Hints, read_file
-    from longthread.cli.importing import import_messages
-
-    messages = read_file(file, Hints(**hints))
-    thread_id = await backend.choose(thread, False)
-    await import_messages(backend, thread_id, messages)
-    done = {"thread_id": thread_id, "messages": len(messages)}
-    output.show(done, as_json, lambda done: [done["thread_id"]])
-
-
 @main.command()
 @thread_argument
 @click.option("--json", "as_json", is_flag=True, help="One JSON array, and not JSON Lines.")
@@ -242,3 +186,6 @@ def serve(host: str, port: int) -> None:
         start(host, port, Path(__file__).parent.parent)
     except LongthreadError as error:
         raise click.ClickException(str(error)) from None
+
+
+main.add_command(import_)

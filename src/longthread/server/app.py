@@ -1,13 +1,23 @@
 """The app that `http.app` names. The server adds its own routes to it."""
 
-from fastapi import FastAPI
+from fastapi import APIRouter, Depends, FastAPI, Request
 from starlette.types import ASGIApp
 
+from longthread.server import routes
 from longthread.server.gate import Gate
-from longthread.server.routes import router
 from longthread.server.startup import lifespan
 
 __all__ = ["Gate", "app", "router"]
+
+
+async def _keep_query_from_log(request: Request) -> None:
+    """A server logs the query from here once the request is answered, and it may quote a user."""
+    if request.query_params:
+        request.scope["query_string"] = b""
+
+
+router = APIRouter(lifespan=lifespan, dependencies=[Depends(_keep_query_from_log)])
+router.include_router(routes.router)
 
 
 class _Gated(FastAPI):

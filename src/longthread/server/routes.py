@@ -1,39 +1,28 @@
 """Longthread's own routes: the page, and `Record` over HTTP."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from functools import partial
 from importlib.resources import files
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
-from fastapi import APIRouter, Body, Depends, Query, Request
+from fastapi import APIRouter, Body, Query, Request
 from fastapi.responses import JSONResponse, Response
 from markdown_it import MarkdownIt
 from starlette.exceptions import HTTPException
 
 from longthread.archive import threads
-from longthread.errors import InputError, NotFoundError
 from longthread.hosting import following
 from longthread.hosting.graphs import for_new_threads
 from longthread.hosting.host import current
-from longthread.hosting.reconcile import reconcile
 from longthread.reports.record import Record
 from longthread.runtime import graphs, limits
 from longthread.runtime.locks import one_writer
 from longthread.runtime.pool import in_thread
 from longthread.server import caller, rate
-from longthread.server.startup import lifespan
+from longthread.server.opening import opened
 
-
-async def _keep_query_from_log(request: Request) -> None:
-    """A server logs the query from here once the request is answered, and it may quote a user."""
-    if request.query_params:
-        request.scope["query_string"] = b""
-
-
-router = APIRouter(lifespan=lifespan, dependencies=[Depends(_keep_query_from_log)])
+router = APIRouter()
 Limit = Annotated[int, Query(ge=1, le=limits.PAGE_SIZE)]
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -93,30 +82,8 @@ async def list_threads(
     return {"user": user, "graph": graph, "model": model, "threads": found}
 
 
-@asynccontextmanager
-async def _opened(request: Request, thread_id: UUID) -> AsyncIterator[tuple[Any, Any]]:
-    """The thread's own graph and its state, if the server lets the caller read it."""
-    host, path = current(), f"/threads/{thread_id}"
-    await caller.identity(request)
-    known = (await host.records([str(thread_id)])).get(str(thread_id))
-    if not (known and known.graph):  # the command line may have written it just now
-        await reconcile(str(thread_id))
-    record = await caller.ask(request, "GET", path)
-    own = record["metadata"].get("graph_id")  # none before its first run
-    if (name := own or await for_new_threads(host)) not in host.graph_ids():
-        raise HTTPException(409, f"This thread's graph ({name}) is not on this server.")
-    state = await caller.ask(request, "GET", f"{path}/state")
-    pauses = [pause["value"] for task in state["tasks"] for pause in task["interrupts"]]
-    async with host.graph(name) as graph:
-        try:
-            yield graph, {"graph": own, "values": state["values"] or {}, "pauses": pauses}
-        except InputError as error:
-            status = 404 if isinstance(error, NotFoundError) else 422
-            raise HTTPException(status, str(error)) from None
-
-
 async def _report(request: Request, thread_id: UUID, kind: str, **options: Any) -> Any:
-    async with _opened(request, thread_id) as (graph, state):
+    async with opened(request, thread_id) as (graph, state):
         record = await in_thread(Record, state["values"], graph.store, str(thread_id), graph)
         report = await in_thread(partial(record.report, kind, remote=True, **options))
     if kind == "memory":
@@ -130,7 +97,7 @@ async def _edit(request: Request, thread_id: UUID, **change: str | None) -> Any:
     for _ in range(_EDIT_ATTEMPTS):
         async with (
             one_writer(await current().saver(), str(thread_id), lends=True),
-            _opened(request, thread_id) as (graph, state),
+            opened(request, thread_id) as (graph, state),
         ):
             values, pauses = state["values"], state["pauses"]
             edit = await in_thread(graphs.summary_edit, graph, values, pauses, change)
