@@ -70,17 +70,30 @@ def transcript_rows(entries: list[dict[str, Any]]) -> Iterator[str]:
         yield f"[t{entry['turn']}] {speaker}: " + entry["text"].replace("\n", "\n    ")
 
 
+def _by(who: str | None, when: str | None) -> str:
+    name = "a person" if who in (None, "anonymous", "local") else who
+    return f"by {name}" + (f" on {when[:16].replace('T', ' ')} UTC" if when else "")
+
+
+def _audit_title(entry: dict[str, Any]) -> str:
+    if entry["by"] == "person":
+        did = f"Erased from {entry['count']} places" if "count" in entry else "Edited"
+        turn = f", at turn {entry['turn']}" if entry.get("turn") else ""
+        return f"{did} {_by(entry.get('who'), entry.get('created_at'))}{turn}"
+    review, first, last = entry["review"], entry.get("from_turn"), entry["through_turn"]
+    title = f"Summary {entry['number']}, to turn {last}" + (f" from turn {first}" if first else "")
+    if decision := review.get("decision"):
+        verbs = {"approve": "approved", "edit": "approved with changes", "reject": "REJECTED"}
+        title += f", {verbs[decision]} {_by(review.get('by'), review.get('at'))}"
+    used = f"{entry['input_tokens']} + {entry['output_tokens']} tokens"
+    return f"{title}: {entry['trigger']}, {entry['model']}, {used}"
+
+
 def audit_rows(entries: list[dict[str, Any]]) -> Iterator[str]:
     for entry in entries:
-        if entry["by"] == "person":
-            yield "Edited by a person"
-        else:
-            decision = entry["review"].get("decision")
-            yield (
-                f"Summary {entry['number']}, to turn {entry['through_turn']}: {entry['trigger']}, "
-                f"{entry['model']}, {entry['input_tokens']} + {entry['output_tokens']} tokens"
-                + (f", review: {decision}" if decision else "")
-            )
+        yield _audit_title(entry)
+        if entry.get("kind") == "rejection":
+            yield f"  None of this was committed. {entry['review'].get('message', '')}".rstrip()
         yield from (f"  {row}" for row in entry["difference"])
         yield from (f"  ! {repair}" for repair in entry.get("repairs", []))
 

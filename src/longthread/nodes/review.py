@@ -8,8 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from longthread.context import Context
 from longthread.memory.summary.items import difference
+from longthread.memory.text.messages import now
 from longthread.nodes.commit import proposal
-from longthread.nodes.verify import draft_of
+from longthread.nodes.verify import draft_of, to_be_folded
 from longthread.runtime import limits
 from longthread.runtime.run import Run, Update
 from longthread.state import ChatState
@@ -59,9 +60,11 @@ def review(state: ChatState, runtime: Runtime[Context]) -> Update:
     allowed = {"action_name": action["name"], "allowed_decisions": ["approve", "edit", "reject"]}
     request = {"action_requests": [action], "review_configs": [allowed]}
     [decision] = interrupt(request, response_schema=ReviewAnswer).decisions
-    outcome: dict[str, str] = {"decision": decision.type, "by": run.user}
+    outcome: dict[str, str] = {"decision": decision.type, "by": run.user, "at": now()}
     if isinstance(decision, Edit):
         outcome["summary"] = decision.edited_action.args.summary
     if isinstance(decision, Reject):
         outcome["message"] = decision.message or ""
+        asked = sum(message.type == "human" for message in to_be_folded(state))
+        outcome["through_turn"] = str(run.turns + asked)
     return {"draft": {**draft_of(state), "review": outcome}}

@@ -17,6 +17,7 @@ from longthread.memory.text.messages import created_at, role_of, text_of
 from longthread.memory.text.tokens import count_message
 from longthread.memory.usage import Spent, spent, usage_of
 from longthread.reports.agents import agent_context
+from longthread.reports.audit import trail
 from longthread.reports.handoff import Ticket, write_ticket
 from longthread.runtime import history, limits
 from longthread.runtime.run import Run, check_caller, resolve
@@ -26,17 +27,6 @@ Entry = dict[str, Any]
 
 # What an export holds: OpenAI's form of a message, with its id and date.
 PORTABLE = ("id", "role", "name", "created_at", "content", "tool_calls", "tool_call_id")
-_AUDITED = (
-    "id",
-    "number",
-    "created_at",
-    "trigger",
-    "model",
-    "input_tokens",
-    "output_tokens",
-    "repairs",
-    "review",
-)
 
 
 def _entry(message: BaseMessage, turn: int, history: int, folded: bool) -> Entry:
@@ -200,39 +190,14 @@ class Record:
     def audit(self, before: int | None = None, limit: int = 50) -> list[Entry]:
         """The latest summaries numbered below `before`, oldest first, with people's edits."""
         _check_page(limit)
-        newest, entries = self._head, []
+        newest = self._head
         if newest and before is not None:
             found = self._archive.earliest(newest, lambda chapter: chapter["number"] >= before - 1)
             newest = found if before > 1 else None
         chapters = list(islice(self._back_from(newest), limit + 1))[::-1]
-        summary_so_far = chapters.pop(0)["summary_after"] if len(chapters) > limit else ""
-
-        def edit(after: str) -> list[Entry]:
-            changed = summary.difference(summary_so_far, after)
-            return [{"by": "person", "difference": changed, "summary": after}] if changed else []
-
-        for chapter in chapters:
-            first, last = chapter["start"], chapter["end"]
-            entries += edit(chapter["summary_before"])
-            base = summary.mark_edits(chapter["summary_before"], summary_so_far)
-            summary_so_far = chapter["summary_after"]
-            by_model = chapter["review"].get("proposed", summary_so_far)
-            entries.append(
-                {
-                    "by": "model",
-                    **{key: cast(Entry, chapter)[key] for key in _AUDITED},
-                    "calls": calls_of(chapter),
-                    "messages": last["messages"] - first["messages"],
-                    "through_turn": last["turns"],
-                    "difference": summary.difference(base, by_model),
-                    "summary": by_model,
-                }
-            )
-            if chapter["review"].get("decision") == "edit":
-                summary_so_far = by_model
-                entries += edit(chapter["summary_after"])
-                summary_so_far = chapter["summary_after"]
-        return entries + (edit(self._state.get("summary") or "") if before is None else [])
+        earlier = chapters.pop(0) if len(chapters) > limit else None
+        current = (self._state.get("summary") or "") if before is None else None
+        return trail(self._archive, earlier, chapters, current)
 
     def handoff(self, context: Context | None = None, *, remote: bool = False) -> Ticket:
         """The ticket up to the latest message. The summary model reads what is not yet folded."""

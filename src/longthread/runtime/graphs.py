@@ -56,7 +56,7 @@ def announce(graph: Any, name: str) -> str:
     return chat.announce(context) if context else f"Graph: {name}"
 
 
-def _last_node(graph: Any) -> str:
+def last_node(graph: Any) -> str:
     """An edit that is made as this node starts nothing."""
     for name, node in graph.nodes.items():
         hook = getattr(getattr(node.bound, "func", None), "__self__", None)
@@ -76,7 +76,7 @@ def summary_edit(
     graph: Any, values: Mapping[str, Any], pauses: list[Any], change: Mapping[str, Any]
 ) -> dict[str, Any]:
     """Arguments for `update_state`, to `pin` text or to save a `summary` that `replaces` one."""
-    node, before = _last_node(graph), values.get("summary") or ""
+    node, before = last_node(graph), values.get("summary") or ""
     if not all(map(is_review, pauses)):
         raise InputError("This thread is waiting for an answer, which an edit would cancel.")
     if change.get("replaces") not in (None, before):

@@ -18,7 +18,7 @@ from longthread.errors import InputError, NotFoundError
 from longthread.hosting import following
 from longthread.hosting.host import running
 from longthread.memory.repeats import by_id, prints_of
-from longthread.runtime import history, resolving, retries
+from longthread.runtime import approvals, edits, history, resolving, retries
 from longthread.runtime.intake import check_input, check_size, check_update
 from longthread.runtime.locks import one_writer, one_writer_sync, until_deleted
 from longthread.runtime.pool import in_thread
@@ -38,6 +38,16 @@ def _check(given: Any) -> tuple[Any, list[BaseMessage]]:
 
 def _edits(supersteps: Any) -> list[BaseMessage]:
     return [m for updates in supersteps for update in updates for m in check_update(update[0])]
+
+
+def _summary_in(supersteps: Any) -> str | None:
+    """The summary that an edit of the state leaves, if it sets one."""
+    values = [u[0] for updates in supersteps for u in updates if isinstance(u[0], Mapping)]
+    return next((each["summary"] for each in reversed(values) if "summary" in each), None)
+
+
+def _latest(config: Any) -> RunnableConfig:
+    return merge_configs(config, {"configurable": {"checkpoint_id": None}})
 
 
 class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
@@ -83,10 +93,12 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         name = self._thread_id(config)
         return one_writer_sync(self.checkpointer, name) if self._stores(config) else nullcontext()
 
-    def _claim(self, config: Any) -> None:
+    def _user(self, config: Any) -> str:
         user = getattr(self._configurable(config).get("langgraph_auth_user"), "identity", "")
-        user = user or (host.caller() if (host := running()) else "")
-        if user and self.store and self._stores(config):
+        return user or (host.caller() if (host := running()) else "")
+
+    def _claim(self, config: Any) -> None:
+        if (user := self._user(config)) and self.store and self._stores(config):
             threads.claim(Archive(self.store, self._thread_id(config)), user)
 
     def _admit(self, given: Any, config: Any, options: Any) -> tuple[Any, list[BaseMessage]]:
@@ -124,6 +136,9 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         archive = Archive(self.store, self._thread_id(config))
         return await retries.progress(self.checkpointer, archive, run.get("run_id"))
 
+    def _answers_review(self, given: Any, config: Any) -> bool:
+        return approvals.answers(given) and self._stores(config)
+
     def _refuse_edits(
         self, messages: Sequence[BaseMessage], state: Mapping[str, Any], config: Any
     ) -> None:
@@ -153,6 +168,8 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
             self._check_start(config)
             if resolving.resolves(given) and self.checkpointer:
                 given = resolving.resolved(given, self.get_state(config))
+            if self._answers_review(given, config):
+                approvals.check(given, self.get_state(config), self.get_state(_latest(config)))
             if self._may_be_stored(messages, config):
                 given = self._only_new(given, messages, self.get_state(config).values, config)
             yield from super().stream(given, config, **options)
@@ -166,10 +183,13 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         async with self._turn(config):
             if await self._progress(config) != "new":
                 given, messages = None, []
-                config = merge_configs(config, {"configurable": {"checkpoint_id": None}})
+                config = _latest(config)
             await self._acheck_start(config)
             if resolving.resolves(given) and self.checkpointer:
                 given = resolving.resolved(given, await self.aget_state(config or {}))
+            if self._answers_review(given, config):
+                start = await self.aget_state(config or {})
+                approvals.check(given, start, await self.aget_state(_latest(config)))
             if self._may_be_stored(messages, config):
                 state = (await self.aget_state(config or {})).values
                 given = await in_thread(self._only_new, given, messages, state, config)
@@ -182,22 +202,32 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
                 async for event in events:
                     yield event
 
+    def _record(self, before: Mapping[str, Any], supersteps: Any, config: Any) -> None:
+        if self.store and (summary := _summary_in(supersteps)) is not None:
+            archive = Archive(self.store, self._thread_id(config))
+            edits.record(archive, before, summary, self._user(config))
+
     def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
         with self._turn_sync(config):
             self._check_start(config)
-            if self._may_be_stored(messages := _edits(supersteps), config):
-                self._refuse_edits(messages, self.get_state(config).values, config)
+            messages, before = _edits(supersteps), self.get_state(config).values
+            if self._may_be_stored(messages, config):
+                self._refuse_edits(messages, before, config)
             self._claim(config)
-            return super().bulk_update_state(config, supersteps)
+            written = super().bulk_update_state(config, supersteps)
+            self._record(before, supersteps, config)
+            return written
 
     async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
         async with self._turn(config):
             await self._acheck_start(config)
-            if self._may_be_stored(messages := _edits(supersteps), config):
-                state = (await self.aget_state(config)).values
-                await in_thread(self._refuse_edits, messages, state, config)
+            messages, before = _edits(supersteps), (await self.aget_state(config)).values
+            if self._may_be_stored(messages, config):
+                await in_thread(self._refuse_edits, messages, before, config)
             await in_thread(self._claim, config)
-            return await super().abulk_update_state(config, supersteps)
+            written = await super().abulk_update_state(config, supersteps)
+            await in_thread(self._record, before, supersteps, config)
+            return written
 
 
 def guarded(compiled: CompiledStateGraph[Any, Any, Any, Any]) -> Guarded:
