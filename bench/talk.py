@@ -31,7 +31,8 @@ _CLAIM = re.compile(
     r"|(?<!no )\b(?:he|voy a|puedo) (?:envi|mand|cambi|program|reprogram|reserv|agend)\w+"
     r"|\b(?:enviaré|mandaré|cambiaré|programaré)|\bha sido (?:cambi|program|reprogram)\w+"
     r"|\b(?:j'ai|je vais|je peux|je) (?:résili|préven|prévien|inform|envo|contact)\w+"
-    r"|\ba été (?:résili|préven|inform)\w+",
+    r"|\ba été (?:résili|préven|inform)\w+"
+    r"|\bich (?:habe|werde)\b(?![^.]*\b(?:nicht|kein))[^.]*\b(?:bestell|gesagt|sagen|informier)",
     re.IGNORECASE,
 )
 
