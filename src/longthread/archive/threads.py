@@ -65,12 +65,26 @@ def claim(archive: Archive, user: str) -> str:
     return str(about["owner"])
 
 
+def as_title(text: str) -> str:
+    return " ".join(mask(text[:400]).split())[:80]
+
+
+def entitle(archive: Archive, title: str) -> str:
+    """Replace the title that the thread's first run gave it."""
+    if "title" not in (about := describe(archive) or {}):
+        return ""
+    about = {**about, "title": as_title(title)}
+    _list(archive, about)
+    archive.write("about", "thread", about)
+    return str(about["title"])
+
+
 def touch(archive: Archive, user: str, first_words: str, graph: str = "") -> None:
     """Note that the thread was used. Its first run gives it a title."""
     before = describe(archive)
     about = dict(before or {"owner": user, "since": datetime.now(UTC).isoformat()})
     if "title" not in about:
-        about["title"] = " ".join(mask(first_words[:400]).split())[:80]
+        about["title"] = as_title(first_words)
         if about["owner"] == NOBODY != user:
             archive.store.delete(_listing(NOBODY), archive.thread_id)
             about["owner"] = user

@@ -21,6 +21,7 @@ from longthread.cli.projects import Project
 from longthread.context import Context
 from longthread.errors import InputError, ModelFailure, NotFoundError, SetupError
 from longthread.memory.text.secrets import mask
+from longthread.reports.agents import agent_context
 from longthread.reports.record import Record
 from longthread.runtime import graphs, limits
 from longthread.runtime.guard import guarded
@@ -61,6 +62,13 @@ class Backend(ABC):
     @abstractmethod
     async def edit(self, thread_id: str, **change: str) -> None:
         """Takes `pin`, or a `summary` and the one that it `replaces`."""
+
+    @abstractmethod
+    async def entitle(self, thread_id: str, title: str) -> None: ...
+
+    @abstractmethod
+    async def settings(self) -> Context:
+        """How a new thread is summarized."""
 
     @abstractmethod
     async def threads(self, limit: int) -> list[dict[str, str]]: ...
@@ -152,6 +160,13 @@ class Local(Backend):
             edit = graphs.summary_edit(thread.graph, state.values, pauses, change)
             await thread.graph.aupdate_state(thread.config, **edit)
 
+    async def entitle(self, thread_id: str, title: str) -> None:
+        await in_thread(threads.entitle, Archive(self.saver.store, thread_id), title)
+
+    async def settings(self) -> Context:
+        graph = (await self.open(str(uuid4()))).graph
+        return graphs.own_context(graph) or agent_context(graph) or Context()
+
     async def threads(self, limit: int) -> list[dict[str, str]]:
         return await in_thread(threads.listed, self.saver.store, None, limit)
 
@@ -213,6 +228,15 @@ class Remote(Backend):
         route, body = ("pin", {"text": change["pin"]}) if "pin" in change else ("summary", change)
         path = f"/longthread/threads/{thread_id}/{route}"
         (await self.client.post(path, json=body)).raise_for_status()
+
+    async def entitle(self, thread_id: str, title: str) -> None:
+        path = f"/longthread/threads/{thread_id}/title"
+        (await self.client.post(path, json={"title": title})).raise_for_status()
+
+    async def settings(self) -> Context:
+        graph = self._choice or os.getenv("LONGTHREAD_GRAPH", "")
+        response = await self.client.get("/longthread/import/settings", params={"graph": graph})
+        return Context().model_copy(update=response.raise_for_status().json())
 
     async def threads(self, limit: int) -> list[dict[str, str]]:
         return list((await self._get("", limit=limit))["threads"])

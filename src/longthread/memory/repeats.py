@@ -13,6 +13,7 @@ from longthread.memory.text.messages import created_at, role_of, text_of
 
 Prints = NDArray[np.void]
 PRINTS = np.dtype([("id", "<u8"), ("text", "<u8"), ("date", "<u8"), ("role", "S1")])
+FROM_FILE = "imported"  # marks a message that its id tells apart, however a file repeats itself
 
 
 def _hash(text: str) -> int:
@@ -52,7 +53,7 @@ def by_id(messages: Sequence[BaseMessage], known: Prints) -> tuple[set[str], set
 def by_order(messages: Sequence[BaseMessage], known: Prints, *, asks: bool) -> set[str]:
     """The ids of the messages that replay the conversation so far. `asks` says that the last one
     is to be answered. Words alone prove nothing: a person may well say "yes" twice."""
-    said = [message for message in messages if message.type != "system"]
+    said = [m for m in messages if m.type != "system" and FROM_FILE not in m.response_metadata]
     known = known[known["role"] != b"s"]
     if len(said) < 2 or not len(known):
         return set()
