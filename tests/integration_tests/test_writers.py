@@ -77,8 +77,9 @@ async def test_runs_of_both_kinds_and_pins_take_turns(database):
         assert sorted((await thread.read())[0][2::2]) == LINES
         summary = (await thread.graph.aget_state(thread.config)).values["summary"]
         assert all(f"- Pin {n}." in summary for n in range(8))
-        with pytest.raises(InputError, match="changed while you were editing"):
-            await terminal.edit("shared", summary="Mine.", replaces="An older summary.")
+        await terminal.edit("shared", summary="Mine.", replaces="An older summary.")
+        merged = (await thread.graph.aget_state(thread.config)).values["summary"]
+        assert sorted(merged.splitlines()) == sorted(["Mine.", *summary.splitlines()])
 
 
 def test_a_sync_run_waits_for_another_process(postgres, monkeypatch):

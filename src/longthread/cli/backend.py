@@ -23,7 +23,7 @@ from longthread.errors import InputError, ModelFailure, NotFoundError, SetupErro
 from longthread.memory.text.secrets import mask
 from longthread.reports.agents import agent_context
 from longthread.reports.record import Record
-from longthread.runtime import graphs, limits
+from longthread.runtime import edits, graphs, limits
 from longthread.runtime.guard import guarded
 from longthread.runtime.locks import one_writer
 from longthread.runtime.pool import in_thread
@@ -61,7 +61,7 @@ class Backend(ABC):
 
     @abstractmethod
     async def edit(self, thread_id: str, **change: str) -> None:
-        """Takes `pin`, or a `summary` and the one that it `replaces`."""
+        """Takes `pin`, `withdraw`, or a `summary` and the one that it `replaces`."""
 
     @abstractmethod
     async def entitle(self, thread_id: str, title: str) -> None: ...
@@ -155,10 +155,7 @@ class Local(Backend):
     async def edit(self, thread_id: str, **change: str) -> None:
         thread = await self.open(thread_id)
         async with one_writer(self.saver, thread_id):
-            state = await thread.graph.aget_state(thread.config)
-            pauses = [pause.value for pause in state.interrupts]
-            edit = graphs.summary_edit(thread.graph, state.values, pauses, change)
-            await thread.graph.aupdate_state(thread.config, **edit)
+            await edits.apply(thread.graph, thread.config, change)
 
     async def entitle(self, thread_id: str, title: str) -> None:
         await in_thread(threads.entitle, Archive(self.saver.store, thread_id), title)
@@ -225,7 +222,9 @@ class Remote(Backend):
         return Opened(thread_id, graph, config, server["model"], options)
 
     async def edit(self, thread_id: str, **change: str) -> None:
-        route, body = ("pin", {"text": change["pin"]}) if "pin" in change else ("summary", change)
+        route = next((key for key in ("pin", "withdraw") if key in change), "summary")
+        field = {"pin": "text", "withdraw": "id"}.get(route)
+        body = {field: change[route]} if field else change
         path = f"/longthread/threads/{thread_id}/{route}"
         (await self.client.post(path, json=body)).raise_for_status()
 
@@ -295,6 +294,8 @@ def translate(error: Exception) -> Exception:
         return (InputError if body.get("error") == "InputError" else ModelFailure)(body["message"])
     if isinstance(error, httpx.HTTPStatusError):
         status, detail = error.response.status_code, error.response.text[:300]
+        with suppress(ValueError, TypeError, KeyError):
+            detail = str(error.response.json()["detail"])[:300]
         if status == 401:
             return SetupError("The server needs a valid token. Set LONGTHREAD_TOKEN.")
         if status == 429:
@@ -302,7 +303,7 @@ def translate(error: Exception) -> Exception:
         kind = NotFoundError if status == 404 else InputError if status < 500 else SetupError
         return kind(f"The server answered {status}: {detail}")
     if isinstance(error, httpx.HTTPError | httpx.InvalidURL):
-        return SetupError(f"Could not reach the server ({type(error).__name__}). Check --url.")
+        return SetupError("Could not reach the server. Check --url.")
     if isinstance(error, OSError) or type(error).__module__.startswith("psycopg"):
         return SetupError(f"Cannot read or write: {mask(str(error).partition(chr(10))[0])}")
     return error
