@@ -17,7 +17,13 @@ from starlette.routing import Route
 from tests.scripted import note_each_user_line
 
 requests = deque(maxlen=1000)
+held = set()  # "reply" stops each reply after its first words, and "summary" each summary
 _dice = random.Random(0)
+
+
+async def _wait_while_held(kind):
+    while kind in held:
+        await asyncio.sleep(0.02)
 
 
 def _text(message):
@@ -39,6 +45,7 @@ async def _complete(request):
         await asyncio.sleep(float(model.removeprefix("takes-")))
     if summarizing:
         await asyncio.sleep(3 if model == "slow" or "LINGER" in asked else 0)
+        await _wait_while_held("summary")
     text = note_each_user_line(asked) if summarizing else f"You said: {asked}"
     head = {"id": f"chatcmpl-{random.getrandbits(64)}", "model": model, "created": 0}
     if not body.get("stream"):
@@ -58,6 +65,7 @@ async def _complete(request):
             yield f"data: {json.dumps(chunk)}\n\n"
             if "STALL" in asked and not summarizing:
                 await asyncio.sleep(30)
+            await _wait_while_held("" if summarizing else "reply")
         yield "data: [DONE]\n\n"
 
     return StreamingResponse(events(), media_type="text/event-stream")
