@@ -1,32 +1,15 @@
-"""Sends a file's messages through the graph in slices, so that state and memory stay small."""
+"""Sends each conversation through its thread's graph. What is stored before a stop stays."""
 
 import asyncio
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import Any
 
-from langchain_core.messages import BaseMessage
-from rich.console import Console
-from rich.progress import Progress
-
-from longthread.cli import output
 from longthread.cli.backend import Backend, Opened, TooMany
+from longthread.cli.planning import Target, slices
 from longthread.cli.turn import Turn
-from longthread.errors import InputError, NotFoundError
-from longthread.runtime import limits
 
-_SLICE = 200
-
-
-def _slices(messages: list[BaseMessage]) -> list[list[BaseMessage]]:
-    slices: list[list[BaseMessage]] = [[]]
-    size = 0
-    for message in messages:
-        size += (own := len(message.model_dump_json()))
-        if len(slices[-1]) == _SLICE or (slices[-1] and size > limits.RUN_BYTES // 4):
-            slices.append([])
-            size = own
-        slices[-1].append(message)
-    return slices
+_FAILURES = 3  # threads in a row, after which the summary model is left alone
 
 
 async def _send(thread: Opened, given: Any, context: Any) -> Turn:
@@ -40,26 +23,40 @@ async def _send(thread: Opened, given: Any, context: Any) -> Turn:
             await asyncio.sleep(refusal.seconds)
 
 
-async def import_messages(backend: Backend, thread_id: str, messages: list[BaseMessage]) -> None:
-    """All of the messages or, if the import stops, none."""
-    with suppress(NotFoundError):
-        await backend.report(thread_id, "memory")
-        raise InputError("That thread already exists. An import starts a new one.")
-    thread = await backend.open(thread_id)
-    console, failure = Console(stderr=True), ""
-    try:
-        with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
-            task = bar.add_task("Importing", total=len(messages))
-            for part in _slices(messages):
-                # Once the summary model has failed, the next reply is soon enough to try it again.
-                context = {"review_summaries": False, **({"triggers": []} if failure else {})}
-                given = {"messages": part, "import_only": True}
-                turn = await _send(thread, given, context)
-                failure = failure or turn.summary_error
-                bar.advance(task, len(part))
-    except BaseException:
-        with suppress(Exception):
-            await backend.delete(thread_id)
-        raise
-    if failure:
-        output.warn(f"Every message is imported, but not all are summarized yet: {failure}")
+class Import:
+    def __init__(self, backend: Backend, targets: list[Target]) -> None:
+        self.backend, self.targets = backend, targets
+        self.summary_error = ""
+        self._failures = 0
+
+    async def _store(self, target: Target) -> AsyncIterator[int]:
+        thread, failure = await self.backend.open(target.thread_id), ""
+        for n, part in enumerate(slices(target.new)):
+            # Once the summary model has failed, the next reply is soon enough to try it again.
+            rests = failure or self._failures >= _FAILURES
+            context = {"review_summaries": False, **({"triggers": []} if rests else {})}
+            try:
+                turn = await _send(thread, {"messages": part, "import_only": True}, context)
+            except BaseException:
+                # A run that stops in its summary has stored its messages, and is not sent again.
+                with suppress(Exception):
+                    await self._entitle(target)
+                raise
+            if n == 0:
+                await self._entitle(target)
+            failure = failure or turn.summary_error
+            yield len(part)
+        self.summary_error = self.summary_error or failure
+        if target.summary_calls and self._failures < _FAILURES:
+            self._failures = self._failures + 1 if failure else 0
+
+    async def _entitle(self, target: Target) -> None:
+        if title := target.transcript.title.strip():
+            await self.backend.entitle(target.thread_id, title)
+
+    async def steps(self) -> AsyncIterator[int]:
+        """The number of messages that each run stored."""
+        for target in self.targets:
+            if target.new:
+                async for count in self._store(target):
+                    yield count

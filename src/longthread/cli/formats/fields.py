@@ -1,25 +1,50 @@
-"""The many names that files give to a column or a role, and their ways of writing a date."""
+"""The many names that files give to a field, a role or a speaker."""
 
 import re
 import unicodedata
-from datetime import UTC, datetime
 from functools import lru_cache
 
-from dateutil import parser
-
+# Each list starts with the most exact name.
 _COLUMNS = {
-    "role": "role authorrole authortype sendertype",
-    "name": "name speaker author sender from authorname sendername user who",
-    "content": "content text body message messagetext comment utterance",
-    "created_at": "createdat timestamp datetime sentat created date",
+    "role": "role authorrole authortype sendertype senderrole speakerrole speakertype usertype"
+    " fromtype actortype",
+    "name": "name speaker author sender from authorname sendername speakername fromname username"
+    " displayname sentby createdby user who participant actor authoremail senderemail fromemail",
+    "name_id": "authorid senderid speakerid fromid userid actorid",
+    "content": "content text body message messagetext messagebody messagecontent plainbody bodytext"
+    " comment commentbody commenttext utterance msg value parts",
+    "created_at": "createdat timestamp datetime sentat created date createtime createdtime"
+    " createddate createdon datecreated messagetimestamp messagecreatedat commentcreatedat"
+    " messagedate commentdate datesent sentdate senton sent postedat timestampms ts when updatedat",
     "time": "time",
     "id": "id",
     "tool_calls": "toolcalls",
     "tool_call_id": "toolcallid",
+    "title": "title subject ticketsubject conversationtitle conversationname",
+    "public": "public ispublic commentpublic publiccomment visibletocustomer visibility",
+    "private": "private isprivate internal isinternal isnote internalnote isinternalnote"
+    " privatenote isprivatenote",
+    "inbound": "inbound isinbound incoming isincoming fromcustomer iscustomer isuser",
+    "kind": "messagetype commenttype parttype type kind",
+    "direction": "direction",
+    "post": "tweetid messageid commentid",
+    "answers": "inresponsetotweetid inresponseto",
+    "conversation": " ".join(
+        noun + suffix
+        for nouns, suffixes in [
+            ("ticket conversation conv case", "id number no nr key ref uuid _"),
+            ("chat thread session dialog dialogue issue", "id number no key uuid _"),
+            ("room channel call interaction transcript request customer contact", "id"),
+        ]
+        for noun in nouns.split()
+        for suffix in suffixes.replace("_", "").split(" ")
+        if noun + suffix not in ("issue", "requestid")  # a category, and one call of an API
+    ),
 }
 _ROLES = {
-    "user": "user human customer client enduser requester visitor caller",
-    "assistant": "assistant ai agent bot support operator staff admin model supportagent",
+    "user": "user human customer client enduser requester visitor caller contact lead",
+    "assistant": "assistant ai agent bot support operator staff admin model supportagent gpt"
+    " chatgpt chatbot",
     "system": "system developer",
     "tool": "tool",
 }
@@ -29,64 +54,39 @@ _FIELD_OF = {
     for rank, name in enumerate(names.split())
 }
 _ROLE_OF = {name: role for role, names in _ROLES.items() for name in names.split()}
-_NUMERIC_DATE = re.compile(r"(\d\d?)([/.-])(\d\d?)\2\d{2,4}\b")
+_TRUTH = dict.fromkeys(["true", "yes", "y", "t", "1", "1.0"], True)
+_TRUTH |= dict.fromkeys(["false", "no", "n", "f", "0", "0.0"], False)
+
+MARKS = "\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff"  # unseen: they set the direction of text
+_UNSEEN = re.compile(f"[{MARKS}\u200b]")
 
 
 def plain(name: str) -> str:
-    """One spelling for a name, whatever its spaces and Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", name).split())
+    """One spelling for a name, whatever its spaces and Unicode form. WhatsApp puts ~ before the
+    name of someone who is not a contact."""
+    seen = " ".join(unicodedata.normalize("NFKC", _UNSEEN.sub("", name[:200])).split())
+    return seen.lstrip("~ ") or seen
 
 
-def _bare(name: str) -> str:
-    return re.sub(r"[\W_]", "", plain(name)).casefold()
+@lru_cache(maxsize=4096)
+def key_of(name: str) -> str:
+    return plain(name).casefold()
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=4096)
+def bare(name: str) -> str:
+    return re.sub(r"[\W_]", "", key_of(name))
+
+
+@lru_cache(maxsize=1024)
 def column(name: str) -> tuple[str, int] | None:
     """The field that a column holds, and how loose a name for it this is."""
-    return _FIELD_OF.get(_bare(re.sub(r"\([^()]*\)", "", name[:100])))
+    return _FIELD_OF.get(bare(re.sub(r"\([^()]*\)", "", name[:100])))
 
 
 def role_for(name: str) -> str | None:
-    return _ROLE_OF.get(_bare(name))
+    return _ROLE_OF.get(bare(name[:100]))
 
 
-def shows_day_first(value: object) -> bool | None:
-    """Whether this date, by itself, shows that its file puts the day before the month."""
-    match = _NUMERIC_DATE.match(str(value))
-    if not match or max(int(match[1]), int(match[3])) <= 12:
-        return None
-    return int(match[1]) > 12
-
-
-def to_timestamp(value: object, day_first: bool | None) -> str:
-    """An ISO timestamp. Raises ValueError with the cause."""
-    text = str(value).strip()[:100]
-    if re.fullmatch(r"\d{10}(\d{3})?(\.\d+)?", text):
-        seconds = float(text)
-        return datetime.fromtimestamp(
-            seconds / 1000 if seconds > 1e11 else seconds, UTC
-        ).isoformat()
-    numeric = _NUMERIC_DATE.match(text)
-    if numeric and day_first is None and int(numeric[1]) != int(numeric[3]):
-        raise ValueError(f"{text} could be day or month first; pass --day-first or --month-first")
-    if numeric and shows_day_first(text) not in (None, day_first):
-        raise ValueError(f"{text} has its day and month the other way round from the rest")
-    try:
-        # A part that the text lacks is taken from the default, so two defaults bring it to light.
-        one, other = (
-            parser.parse(
-                text, default=default, dayfirst=bool(numeric and day_first), tzinfos=_no_names
-            )
-            for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
-        )
-        if one == other:
-            return one.isoformat()
-    except (ValueError, ArithmeticError):
-        pass
-    raise ValueError(f"{text} is not a whole date; write it like 2026-03-14 09:30")
-
-
-def _no_names(name: str | None, offset: int | None) -> int | None:
-    """A zone given only by name, such as CST, is ambiguous: keep the clock time as it is."""
-    return offset
+def truth(value: object) -> bool | None:
+    return _TRUTH.get(str(value).strip().casefold())

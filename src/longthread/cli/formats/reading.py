@@ -1,112 +1,116 @@
-"""Turns a file into messages, or into an error that names the line."""
+"""Turns a file into conversations of messages, or into an error that names the line."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections import Counter
 from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import pairwise
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from langchain_core.messages import BaseMessage
 
-from longthread.cli.formats import rows
-from longthread.cli.formats.fields import plain, role_for, shows_day_first, to_timestamp
+from longthread.cli.formats import detecting, files
+from longthread.cli.formats.cast import Cast, check_names
+from longthread.cli.formats.dates import shows_day_first, to_moment
+from longthread.cli.formats.fields import key_of
+from longthread.cli.formats.rows import NOTICES, REASONING, Conversation, Hints, Row, Source, quoted
 from longthread.errors import InputError
 from longthread.runtime import limits
 from longthread.runtime.intake import check_size, to_message
 
+__all__ = ["Export", "Hints", "Transcript", "read_file"]
+
+_THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
+_THINKING = re.compile(r"(?s)\s*<(think|thinking|antThinking)>.*?(?:</\1>\s*|\Z)")
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # left where an app cut an emoji in two
+
 
 @dataclass(frozen=True)
-class Hints:
-    """What a file may leave open."""
-
-    user: Sequence[str] = ()
-    agent: Sequence[str] = ()
-    day_first: bool | None = None
-
-
-class _Cast:
-    """Who is the customer. Between two speakers with plain names, it is whoever speaks first."""
-
-    def __init__(self, hints: Hints) -> None:
-        self.roles = {plain(name).casefold(): "user" for name in hints.user}
-        self.roles |= {plain(name).casefold(): "assistant" for name in hints.agent}
-        self._users_named = bool(hints.user)
-        self._agents_named = bool(hints.agent)
-
-    def meet(self, names: list[str]) -> None:
-        for name in names:
-            if role := role_for(name):
-                self.roles.setdefault(name.casefold(), role)
-
-    def role(self, name: str) -> str:
-        if name.casefold() not in self.roles:
-            free = [role for role in ("user", "assistant") if role not in self.roles.values()]
-            if self._users_named != self._agents_named:
-                free = ["assistant" if self._users_named else "user"]
-            if not free:
-                raise ValueError(f"say who {name} is, with --user or --agent")
-            self.roles[name.casefold()] = free[0]
-        return self.roles[name.casefold()]
+class Transcript:
+    id: str  # in its file, if it has one there
+    number: int  # its place in the file
+    title: str
+    messages: list[BaseMessage]
 
 
-def _message(row: dict[str, Any], cast: _Cast, day_first: bool | None) -> BaseMessage:
-    name, stated = (plain(str(row.get(field) or "")) for field in ("name", "role"))
-    if stated:
-        role = cast.roles.get(stated.casefold()) or role_for(stated)
-        if not role:
-            raise ValueError(f"{stated[:40]} is not a role; name it with --user or --agent")
-    elif name:
-        role, name = cast.role(name), "" if role_for(name) else name
-    else:
-        raise ValueError("the message has no role or speaker")
-    calls = row.get("tool_calls")
-    if row.get("content") is None and not calls:
-        raise ValueError("the message has no content")
-    message = {
-        "role": role,
-        "name": name,
-        "id": str(row.get("id") or ""),
-        "tool_call_id": row.get("tool_call_id"),
-        "tool_calls": json.loads(calls) if calls and isinstance(calls, str) else calls,
-        "created_at": row.get("created_at") and to_timestamp(row["created_at"], day_first),
-    }
-    message = {key: value for key, value in message.items() if value}
-    message["content"] = "" if row.get("content") is None else row["content"]
-    check_size(message)
-    return to_message(message)
+@dataclass(frozen=True)
+class Export:
+    format: str
+    transcripts: list[Transcript]
+    skipped: Counter[str]
 
 
-def _unwrapped(lines: list[str]) -> list[str]:
-    """Blank out a Markdown fence around the file, or a comment above it. Line numbers stay."""
-    used = [n for n, line in enumerate(lines) if line.strip()]
-    if used and lines[used[0]].startswith("```") and lines[used[-1]].strip() == "```":
-        lines[used[0]] = lines[used[-1]] = ""
-    elif used and lines[used[0]].startswith(("// ", "# ")) and not rows.find_header(lines):
-        lines[used[0]] = ""
-    return lines
+def instant(moment: datetime) -> datetime:
+    """For comparing times, of which some may have no zone."""
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def read_text(text: str, hints: Hints) -> list[BaseMessage]:
-    cast, lines = _Cast(hints), _unwrapped(re.split(r"\r\n|\r|\n", text))
-    text = "\n".join(lines)
-    if re.match(r'\s*(?:\{|\[\s*(?:[{\["\]]|$))', text):
-        found = list(rows.from_json(text))
-    elif header := rows.find_header(lines):
-        found = list(rows.from_csv(lines, *header))
-    else:
-        found = list(rows.from_dialogue(lines, list(cast.roles)))
-    if not found:
-        raise rows.problem(1, "found no messages in JSON, in CSV with a header, or as Name: text")
-    cast.meet([plain(str(row.get("name"))) for _, row in found if not row.get("role")])
-    orders = (shows_day_first(row.get("created_at")) for _, row in found)
-    day_first = next((order for order in (hints.day_first, *orders) if order is not None), None)
-    messages: list[BaseMessage] = []
-    seen: set[str | None] = set()
-    for line, row in found:
+def _whole(text: str) -> str:
+    return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
+
+
+def _without_reasoning(content: Any) -> Any:
+    if isinstance(content, str):
+        return content[thought.end() :] if (thought := _THINKING.match(content)) else content
+    if not isinstance(content, list):
+        return content
+    blocks = (b if isinstance(b, dict) else {} for b in content)
+    hidden = [block.get("type") in _THOUGHTS or block.get("thought") for block in blocks]
+    said = [block for block, hide in zip(content, hidden, strict=True) if not hide]
+    return (said or "") if any(hidden) else content
+
+
+def _message(row: Row, role: str, name: str, moment: datetime | None, content: Any) -> BaseMessage:
+    fields = {"role": role, "name": _whole(name), **(row.extra or {})}
+    fields |= {"id": str(fields.get("id") or ""), "created_at": moment and moment.isoformat()}
+    if isinstance(calls := fields.get("tool_calls"), str):
+        fields["tool_calls"] = json.loads(calls)
+    fields = {key: value for key, value in fields.items() if value}
+    fields["content"] = _whole(str(content)) if type(content) in (str, int, float) else content
+    check_size(fields)
+    is_text = isinstance(fields["content"], str) and "tool_calls" not in fields
+    # The copy holds plain objects, which do not keep their file in memory.
+    return to_message(fields if is_text else json.loads(json.dumps(fields)))
+
+
+def _in_order(
+    chat: Conversation, day_first: dict[Source, bool]
+) -> list[tuple[Row, datetime | None]]:
+    rows: list[tuple[Row, datetime | None]] = []
+    for row in chat.rows:
         try:
-            message = _message(row, cast, day_first)
+            rows.append(
+                (row, to_moment(row.at, day_first.get(row.place.source)) if row.at else None)
+            )
+        except ValueError as error:
+            raise row.place.problem(str(error)) from None
+    times = [instant(moment) for _, moment in rows if moment]
+    if chat.order == "as_is" or not rows or len(times) < len(rows):
+        return rows
+    if times[0] > times[-1] and all(one >= other for one, other in pairwise(times)):
+        return rows[::-1]
+    order = sorted(range(len(rows)), key=times.__getitem__)
+    return [rows[n] for n in order] if chat.order == "by_date" else rows
+
+
+def _messages(chat: Conversation, hints: Hints, day_first: dict[Source, bool]) -> list[BaseMessage]:
+    cast, messages, seen = Cast(chat, hints), [], set[str | None]()
+    for row, moment in _in_order(chat, day_first):
+        try:
+            role, name = cast.of(row)
+            if role == "system" and not cast.has_prompts:
+                chat.skip(NOTICES)
+                continue
+            content = _without_reasoning(row.content) if role == "assistant" else row.content
+            message = _message(row, role, name, moment, content)
         except (ValueError, RecursionError) as error:
-            raise rows.problem(line, str(error).rstrip(".")) from None
+            raise row.place.problem(str(error).rstrip(".")) from None
+        if content is not row.content:
+            chat.skip(REASONING)
+            if not message.content and not getattr(message, "tool_calls", None):
+                continue
         if message.id in seen:
             message.id = None  # or it would replace the earlier message
         seen.add(message.id)
@@ -114,12 +118,54 @@ def read_text(text: str, hints: Hints) -> list[BaseMessage]:
     return messages
 
 
-def read_file(file: BinaryIO, hints: Hints) -> list[BaseMessage]:
-    data = file.read(limits.IMPORT_BYTES + 1)
-    if len(data) > limits.IMPORT_BYTES:
-        raise InputError(f"The file is over {limits.IMPORT_BYTES:,} bytes. Split it.")
-    try:
-        return read_text(data.decode("utf-8-sig"), hints)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise rows.problem(line, "this is not UTF-8; save the file as UTF-8") from None
+def _day_first(chats: list[Conversation], hints: Hints) -> dict[Source, bool]:
+    """One date that can be read only one way settles the order for its file."""
+    found: dict[Source, bool] = {}
+    for row in (row for chat in chats for row in chat.rows):
+        if row.place.source not in found:
+            order = shows_day_first(row.at) if hints.day_first is None else hints.day_first
+            found |= {} if order is None else {row.place.source: order}
+    return found
+
+
+def _chosen(chats: list[Conversation], choice: str | None) -> list[int]:
+    if choice is None:
+        return [*range(len(chats))]
+    numbers = [str(n + 1) for n in range(len(chats))]
+    for labels in [chat.id for chat in chats], [chat.title for chat in chats], numbers:
+        found = [n for n, label in enumerate(labels) if label and key_of(label) == key_of(choice)]
+        if len(found) > 1:
+            some = ", ".join(chats[n].id or numbers[n] for n in found[:10])
+            raise InputError(f"{len(found)} conversations are called {quoted(choice)}: {some}.")
+        if found:
+            return found
+    raise InputError(
+        f"No conversation has the id, title or number {quoted(choice)}. See --dry-run."
+    )
+
+
+def read_file(
+    file: BinaryIO | Path, hints: Hints, name: str = "", most: int = limits.IMPORT_BYTES
+) -> Export:
+    """A `Path` is a folder. The `name` of a file may give a title."""
+    found = detecting.find(files.members(file, name, most), hints)
+    chats, skipped, transcripts = found.conversations, found.skipped, []
+    chosen, day_first = _chosen(chats, hints.conversation), _day_first(chats, hints)
+    for what, count, limit in [
+        ("conversations", len(chosen), limits.IMPORT_CONVERSATIONS),
+        ("messages", sum(len(chats[n].rows) for n in chosen), limits.IMPORT_MESSAGES),
+    ]:
+        if count > limit:
+            raise InputError(f"There are over {limit:,} {what}. Import them in parts.")
+    check_names(chats, hints)
+    skipped["other conversations"] = len(chats) - len(chosen)
+    for n in chosen:
+        chat = chats[n]
+        if messages := _messages(chat, hints, day_first):
+            transcripts.append(Transcript(_whole(chat.id), n + 1, _whole(chat.title), messages))
+        skipped["empty conversations"] += not messages
+        skipped.update({_whole(reason): count for reason, count in chat.skipped.items()})
+    if not transcripts:
+        left_out = ", ".join(f"{reason}: {count}" for reason, count in (+skipped).items())
+        raise Source("").problem(1, "found no messages" + f" (skipped {left_out})" * bool(left_out))
+    return Export(", ".join(found.formats), transcripts, +skipped)
