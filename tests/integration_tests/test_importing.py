@@ -86,6 +86,26 @@ async def test_an_import_that_stopped_is_finished_and_a_later_export_adds_to_it(
     assert [thread["title"] for thread in await backend.threads(10)] == ["Tent"]
 
 
+async def test_a_run_that_stopped_after_storing_its_messages_is_finished(backend):
+    export = read_file(io.BytesIO(as_bytes(exports.ZENDESK)), Hints())
+    [target] = await planning.plan(backend, export, await backend.settings())
+    thread = await backend.open(target.thread_id)
+    await thread.graph.ainvoke(next(target.runs()), thread.config, interrupt_before=["recall"])
+    assert len(await texts(backend, await bring(backend, exports.ZENDESK))) == 3
+    assert [thread["title"] for thread in await backend.threads(10)] == ["Tent"]
+
+
+async def test_summaries_that_failed_are_made_by_the_next_import(backend, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("LONGTHREAD_SUMMARY_MODEL", "openai:wrong-key")
+        report = await bring(backend, long_chat(300, 2))
+    assert len(await texts(backend, report)) == 300
+    assert not await backend.audit(report["thread_id"])
+    assert (await bring(backend, long_chat(300, 2)))["summary_calls"] > 0
+    assert await backend.audit(report["thread_id"])
+    assert (await bring(backend, long_chat(300, 2)))["summary_calls"] == 0
+
+
 async def test_conversations_that_only_start_alike_stay_apart(backend):
     files = [
         [chatgpt("a", "Tent", "Hi", "Hello", ASKED)],

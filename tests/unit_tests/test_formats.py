@@ -56,7 +56,10 @@ def test_every_form_gives_the_same_messages(text):
         ("role,text,zd_ticket_id\nuser,a,1", 'Line 1: the field "zd_ticket_id" is not'),
         ("role,text,internal_only\nagent,a,1", 'Line 1: the field "internal_only" is not'),
         ("role,text,visibility\nagent,a,team", 'Line 2: "team" does not say whether'),
-        ("ticket,role,text\n1,user,a\n,agent,b", "Line 3: the message has no conversation"),
+        (
+            "ticket,role,text\n1,user,a\n,agent,b\n2,user,c",
+            "Line 3: the message has no conversation",
+        ),
         ("author_id,inbound,text\n1,true,a\n2,true,b", 'Line 3: the customer "2" looks like'),
         ("subject,role,text\nA,user,a\nRe: A,agent,b\nB,user,c", 'Line 4: the subject "b"'),
         ('[{"persona": "Ann", "text": "a"}]', 'no role or speaker; not understood: "persona"'),

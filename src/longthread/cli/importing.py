@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from longthread.cli.backend import Backend, Opened, TooMany
-from longthread.cli.planning import Target, slices
+from longthread.cli.planning import Target
 from longthread.cli.turn import Turn
 
 _FAILURES = 3  # threads in a row, after which the summary model is left alone
@@ -30,22 +30,24 @@ class Import:
         self._failures = 0
 
     async def _store(self, target: Target) -> AsyncIterator[int]:
-        thread, failure = await self.backend.open(target.thread_id), ""
-        for n, part in enumerate(slices(target.new)):
+        thread, failure = None, ""
+        for n, given in enumerate(target.runs()):
+            thread = thread or await self.backend.open(target.thread_id)
             # Once the summary model has failed, the next reply is soon enough to try it again.
             rests = failure or self._failures >= _FAILURES
             context = {"review_summaries": False, **({"triggers": []} if rests else {})}
+            given |= {"summarize_now": False} if rests else {}
             try:
-                turn = await _send(thread, {"messages": part, "import_only": True}, context)
+                turn = await _send(thread, given, context)
             except BaseException:
-                # A run that stops in its summary has stored its messages, and is not sent again.
+                # A run that stops in its summary has stored its messages, and listed the thread.
                 with suppress(Exception):
                     await self._entitle(target)
                 raise
             if n == 0:
                 await self._entitle(target)
             failure = failure or turn.summary_error
-            yield len(part)
+            yield len(given["messages"])
         self.summary_error = self.summary_error or failure
         if target.summary_calls and self._failures < _FAILURES:
             self._failures = self._failures + 1 if failure else 0
@@ -57,6 +59,5 @@ class Import:
     async def steps(self) -> AsyncIterator[int]:
         """The number of messages that each run stored."""
         for target in self.targets:
-            if target.new:
-                async for count in self._store(target):
-                    yield count
+            async for count in self._store(target):
+                yield count

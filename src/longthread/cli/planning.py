@@ -34,6 +34,15 @@ class Target:
     transcript: Transcript
     new: list[BaseMessage]  # those that the thread does not hold yet
     summary_calls: int
+    is_unfinished: bool  # an earlier import stopped in a run that had stored its messages
+    is_behind: bool  # with its summary
+
+    def runs(self) -> Iterator[dict[str, Any]]:
+        """The graph's inputs."""
+        parts = [*slices(self.new)] or [[]] * (self.is_unfinished or self.is_behind)
+        for n, part in enumerate(parts):
+            now = {"summarize_now": True} if self.is_behind and n == 0 else {}
+            yield {"messages": part, "import_only": True, **now}
 
 
 def slices(messages: Sequence[BaseMessage]) -> Iterator[list[BaseMessage]]:
@@ -55,7 +64,7 @@ def _summary_calls(held: list[BaseMessage], new: list[BaseMessage], context: Con
     with counting(context.token_counter or tokenizer_of(context.summary_model) or scaled(1)):
         drafter = Drafter(context.summary_prompt, budget, profile=context.profile)
         rules: dict[str, Any] = {"enabled": context.triggers, "keep": keep, "budget": budget}
-        for part in slices(new):
+        for part in [*slices(new)] or [[]]:
             held = held + part
             if triggers.fired(held, 0, after_turns=1, embed=lambda _: None, **rules):
                 folded = triggers.to_fold(held, keep, budget)
@@ -133,7 +142,10 @@ async def plan(
         new = [message for message in messages if message.id not in held]
         waiting = [message for message in messages if held.get(message.id or "") is False]
         calls = await in_thread(_summary_calls, waiting, new, context)
-        targets[thread_id] = Target(thread_id, transcript, new, calls)
+        is_behind = bool(held and await in_thread(_summary_calls, waiting, [], context))
+        memory = await backend.report(thread_id, "memory") if held else {"turn_count": 0}
+        is_unfinished = memory["turn_count"] is None
+        targets[thread_id] = Target(thread_id, transcript, new, calls, is_unfinished, is_behind)
     return [*targets.values()]
 
 

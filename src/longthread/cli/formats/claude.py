@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 
 from longthread.cli.formats.nodes import Document, Node, branch, objects
-from longthread.cli.formats.rows import BRANCHES, REASONING, TOOL_STEPS, Conversation, attached
+from longthread.cli.formats.rows import (
+    BRANCHES,
+    REASONING,
+    TOOL_STEPS,
+    Conversation,
+    attached,
+    quoted,
+)
 from longthread.runtime import limits
 
 _UNSAID = {"thinking": REASONING, "tool_use": TOOL_STEPS, "tool_result": TOOL_STEPS}
@@ -34,6 +41,8 @@ def _add(chat: Conversation, message: Node) -> None:
     for block in blocks:
         if (kind := block.text("type")) in ("text", "voice_note"):
             parts.append(block.text("text"))
+        elif kind not in _UNSAID and block.get("text"):
+            raise block.place.problem(f"it is unclear whether text of type {quoted(kind)} was said")
         else:
             chat.skip(_UNSAID.get(kind, f"content of type {kind[:40]}"))
     names, room = set(), limits.MESSAGE_CHARACTERS // 2

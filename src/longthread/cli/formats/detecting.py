@@ -55,8 +55,9 @@ class Found:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def add(self, format_: str, conversations: Iterable[Conversation]) -> None:
-        self.formats += [format_] * (format_ not in self.formats)
-        self.conversations += conversations
+        for chat in conversations:
+            self.formats += [format_] * (bool(chat.rows) and format_ not in self.formats)
+            self.conversations.append(chat)
 
 
 def _unwrap(source: Source) -> None:
@@ -127,34 +128,38 @@ def _read_plain(format_: str, document: Document, hints: Hints) -> Iterable[Conv
     return [dialogue.read(source, hints)]
 
 
-def find(members: list[Member], hints: Hints) -> Found:
-    opened: list[tuple[Member, str, Document]] = []
-    failures: list[InputError] = []
+def _open_all(members: list[Member]) -> list[tuple[Member, str, Document]]:
+    """Those that hold conversations, or that an export's reader needs beside them."""
+    opened, failures = [], []
     for member in members:
-        if member.is_text and not (
-            member.packed and re.match(r"(?i)readme|licen[cs]e", member.name)
-        ):
+        is_about = member.packed and re.match(r"(?i)readme|licen[cs]e", member.name)
+        if member.is_text and not is_about:
             try:
                 opened.append((member, *_open(member)))
             except InputError as error:
                 if _EXPECTED.fullmatch(member.name):
                     raise
                 failures.append(error)
-    found, used = Found(), set[str]()
-    for name, reader in EXPORTS.items():
-        if any(format_ == name for _, format_, _ in opened):
-            lists = getattr(reader, "LISTS", ())
-            own = [(m, d) for m, f, d in opened if f == name or (m.packed and m.name in lists)]
-            found.add(name, reader.read([document for _, document in own]))
-            used |= {member.path for member, _ in own}
-    is_export = bool(used) or any(format_ == "WhatsApp" for _, format_, _ in opened)
-    if failures and not is_export:
+    exports = [(m, f) for m, f, _ in opened if f in EXPORTS or f == "WhatsApp"]
+    formats = {f for m, f in exports if _EXPECTED.fullmatch(m.name)} or {f for _, f in exports}
+    if not formats and failures:
         raise failures[0]
-    for member, format_, document in opened:
-        is_wanted = not is_export or format_ == "WhatsApp" or _EXPECTED.fullmatch(member.name)
-        if is_wanted and member.path not in used:
+    lists = {name: f for f in formats for name in getattr(EXPORTS.get(f), "LISTS", ())}
+    return [
+        (m, lists.get(m.name, f), document)
+        for m, f, document in opened
+        if not formats or f in formats or m.name in lists or _EXPECTED.fullmatch(m.name)
+    ]
+
+
+def find(members: list[Member], hints: Hints) -> Found:
+    found, opened = Found(), _open_all(members)
+    for name, reader in EXPORTS.items():
+        found.add(name, reader.read([document for _, f, document in opened if f == name]))
+    for _, format_, document in opened:
+        if format_ not in EXPORTS:
             found.add(format_, _read_plain(format_, document, hints))
-            used.add(member.path)
+    used = {member.path for member, _, _ in opened}
     found.skipped.update(
         f"other files ({m.kind[:10] or 'no type'})" for m in members if m.path not in used
     )

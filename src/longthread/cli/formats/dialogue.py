@@ -112,7 +112,8 @@ def read(source: Source, hints: Hints) -> Conversation:
         elif text is None:
             chat.skip("title lines", bool(line))
             # A line with a colon could be a message, so it is never skipped as a title.
-            if chat.skipped.total() > _TITLE_LINES or re.search(r":\s|：", line):
+            is_title = starts and chat.skipped.total() <= _TITLE_LINES
+            if line and (not is_title or re.search(r":\s|：", line)):
                 cause = "expected an export, JSON, CSV with role and content columns, or Name: text"
                 raise source.problem(n + 1, f"{cause}, and found {quoted(line)}")
         elif what or (n in rules and not is_ruled):

@@ -61,6 +61,11 @@ MARKS = "\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff"  # unseen: they set the d
 _UNSEEN = re.compile(f"[{MARKS}\u200b]")
 
 
+def spaced(text: str) -> str:
+    """Phones, editors and spreadsheets put no-break spaces where a person typed plain ones."""
+    return text.replace("\u00a0", " ").replace("\u202f", " ")
+
+
 def plain(name: str) -> str:
     """One spelling for a name, whatever its spaces and Unicode form. WhatsApp puts ~ before the
     name of someone who is not a contact."""

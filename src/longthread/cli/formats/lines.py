@@ -5,7 +5,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from longthread.cli.formats.dates import CLOCK, NUMERIC_DATE
-from longthread.cli.formats.fields import MARKS, key_of
+from longthread.cli.formats.fields import MARKS, key_of, spaced
 from longthread.cli.formats.rows import quoted
 
 _MONTH = r"[^\W\d_]{3,9}\.?"
@@ -40,7 +40,7 @@ class Stamp(NamedTuple):
 
 def split(text: str) -> list[str]:
     """Into lines, less any indent that they all share."""
-    lines = _COLOUR.sub("", text).split("\n")
+    lines = _COLOUR.sub("", spaced(text)).split("\n")
     indent = min((len(line) - len(line.lstrip()) for line in lines if line.strip()), default=0)
     return [line[indent:].rstrip() for line in lines]
 

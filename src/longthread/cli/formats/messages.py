@@ -15,6 +15,8 @@ _LISTS = (
 
 def list_in(node: Node) -> str | None:
     """The field that holds a conversation's messages."""
+    if "role" in node and "content" in node:
+        return None
     lists = {bare(key[:100]): key for key, value in node.items() if isinstance(value, list)}
     return next((lists[name] for name in _LISTS if name in lists), None)
 

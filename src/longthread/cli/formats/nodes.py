@@ -29,7 +29,8 @@ class Node(dict[str, Any]):
     def text(self, *keys: str) -> str:
         """The first of these fields that holds any."""
         values = (self._typed(key, str | int | float, "text") for key in keys)
-        return next((str(value) for value in values if value not in (None, "")), "")
+        found = next((value for value in values if value not in (None, "")), "")
+        return found if isinstance(found, str) else str(found).removesuffix(".0")
 
     def needed(self, *keys: str) -> str:
         if text := self.text(*keys):

@@ -15,7 +15,16 @@ from longthread.cli.formats import detecting, files
 from longthread.cli.formats.cast import Cast, check_names
 from longthread.cli.formats.dates import shows_day_first, to_moment
 from longthread.cli.formats.fields import key_of
-from longthread.cli.formats.rows import NOTICES, REASONING, Conversation, Hints, Row, Source, quoted
+from longthread.cli.formats.rows import (
+    NOTICES,
+    REASONING,
+    Conversation,
+    Hints,
+    Row,
+    Source,
+    quoted,
+    whole,
+)
 from longthread.errors import InputError
 from longthread.runtime import limits
 from longthread.runtime.intake import check_size, to_message
@@ -24,7 +33,6 @@ __all__ = ["Export", "Hints", "Transcript", "read_file"]
 
 _THOUGHTS = ("thinking", "redacted_thinking", "reasoning", "reasoning_content")
 _THINKING = re.compile(r"(?s)\s*<(think|thinking|antThinking)>.*?(?:</\1>\s*|\Z)")
-_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # left where an app cut an emoji in two
 
 
 @dataclass(frozen=True)
@@ -47,10 +55,6 @@ def instant(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _whole(text: str) -> str:
-    return text if text.isascii() else _HALF_CHARACTER.sub("\ufffd", text)
-
-
 def _without_reasoning(content: Any) -> Any:
     if isinstance(content, str):
         return content[thought.end() :] if (thought := _THINKING.match(content)) else content
@@ -63,12 +67,12 @@ def _without_reasoning(content: Any) -> Any:
 
 
 def _message(row: Row, role: str, name: str, moment: datetime | None, content: Any) -> BaseMessage:
-    fields = {"role": role, "name": _whole(name), **(row.extra or {})}
+    fields = {"role": role, "name": whole(name), **(row.extra or {})}
     fields |= {"id": str(fields.get("id") or ""), "created_at": moment and moment.isoformat()}
     if isinstance(calls := fields.get("tool_calls"), str):
         fields["tool_calls"] = json.loads(calls)
     fields = {key: value for key, value in fields.items() if value}
-    fields["content"] = _whole(str(content)) if type(content) in (str, int, float) else content
+    fields["content"] = whole(str(content)) if type(content) in (str, int, float) else content
     check_size(fields)
     is_text = isinstance(fields["content"], str) and "tool_calls" not in fields
     # The copy holds plain objects, which do not keep their file in memory.
@@ -162,9 +166,9 @@ def read_file(
     for n in chosen:
         chat = chats[n]
         if messages := _messages(chat, hints, day_first):
-            transcripts.append(Transcript(_whole(chat.id), n + 1, _whole(chat.title), messages))
+            transcripts.append(Transcript(whole(chat.id), n + 1, whole(chat.title), messages))
         skipped["empty conversations"] += not messages
-        skipped.update({_whole(reason): count for reason, count in chat.skipped.items()})
+        skipped.update({whole(reason): count for reason, count in chat.skipped.items()})
     if not transcripts:
         left_out = ", ".join(f"{reason}: {count}" for reason, count in (+skipped).items())
         raise Source("").problem(1, "found no messages" + f" (skipped {left_out})" * bool(left_out))

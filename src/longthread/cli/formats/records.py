@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from longthread.cli.formats.dates import NUMERIC_DATE
 from longthread.cli.formats.fields import bare, column, key_of, role_for, truth
 from longthread.cli.formats.rows import NOTES, NOTICES, Conversation, Hints, Place, Row, quoted
 
-_DATE = re.compile(rf"{NUMERIC_DATE}(?:[ ,T].{{0,30}})?|1\d{{9}}(?:\d{{3}}|\.\d+)?")
+_DATE = re.compile(r"(?:\d{4}[/.-]\d\d?[/.-]\d\d?|\d\d?([/.-])\d\d?\1\d{4}|\d\d?/\d\d?/\d\d)(?!\d)")
 _LOOKS_LIKE = {
     "conversation": re.compile(
         r".*(?:ticket|conversation|convo|thread|session|chat|dialog|case).{0,3}(?:id|num\w*|no|key)"
@@ -27,13 +26,17 @@ class Record(NamedTuple):
     fields: dict[str, Any]
 
 
+def _is_date(name: str, value: object) -> bool:
+    text = str(value)[:60] if isinstance(value, str | int | float) else ""
+    is_named_so = re.search(r"time|date|stamp|(?:ed|sent)(?:at|on)$", name)
+    return bool(_DATE.match(text) or (is_named_so and re.search(r"\b(?:1\d{9}|20\d\d\b)", text)))
+
+
 def _check_others(place: Place, fields: Mapping[str, Any], others: Mapping[str, Any]) -> None:
     """A field that we do not know may be left out, unless it seems to be one that is missing."""
     for name, value in others.items():
         meant = [field for field, form in _LOOKS_LIKE.items() if form.fullmatch(bare(name[:100]))]
-        if isinstance(value, str | int | float) and _DATE.fullmatch(str(value)[:60]):
-            is_id = str(value).isdecimal() and not re.search(r"time|date|at$", bare(name[:100]))
-            meant += ["created_at"] * (not is_id)
+        meant += ["created_at"] * _is_date(bare(name[:100]), value)
         for field in meant:
             if field not in fields and not (field == "public" and "private" in fields):
                 known = field.replace("conversation", "conversation_id")
@@ -86,7 +89,8 @@ def record(place: Place, cells: Iterable[tuple[str, Any]]) -> Record:
 def _text(record: Record, field: str) -> str:
     if isinstance(value := record.fields.get(field, ""), dict | list):
         raise record.place.problem(f"{field} must be text")
-    return str(value).strip()
+    # A spreadsheet writes the id 12 as 12.0 in a column that has gaps.
+    return re.sub(r"^(\d+)[.,]0$", r"\1", str(value).strip())
 
 
 def _flag(record: Record, field: str) -> bool | None:
@@ -125,7 +129,7 @@ def _add(chat: Conversation, record: Record) -> None:
 
 def _by_replies(records: list[Record]) -> list[str]:
     """The post that each one answers in the end."""
-    parents = {_text(r, "post"): _text(r, "answers").removesuffix(".0") for r in records}
+    parents = {_text(r, "post"): _text(r, "answers") for r in records}
     roots: dict[str, str] = {}
     for post in parents:
         path: dict[str, None] = {}
@@ -154,8 +158,9 @@ def conversations(records: list[Record], hints: Hints) -> list[Conversation]:
     is_grouped = True
     if any("conversation" in each.fields for each in records):
         keys = [_text(each, "conversation") for each in records]
-        if "" in keys and any(keys):
+        if "" in keys and len(set(keys)) > 2:
             raise records[keys.index("")].place.problem("the message has no conversation or ticket")
+        keys = keys if all(keys) else [max(keys)] * len(keys)
     elif any("answers" in each.fields for each in records):
         keys = _by_replies(records)
     else:

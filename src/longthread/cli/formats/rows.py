@@ -40,7 +40,7 @@ class Source:
 
     def problem(self, line: int, cause: str) -> InputError:
         where = f"{self.path}, line" if self.packed else "Line"
-        return InputError(f"{where} {line}: {cause}. Nothing was imported.")
+        return InputError(f"{where} {line}: {whole(cause)}. Nothing was imported.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +96,11 @@ class Conversation:
             self.skipped[reason] += count
 
 
+def whole(text: str) -> str:
+    """Without the half of a character that is left where an app cut an emoji in two."""
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
 def attached(name: str = "", kind: str = "file") -> str:
     """What stands for an attachment. Its bytes are not imported."""
     return f"[{kind}: {name}]" if name else f"[{kind}]"
@@ -103,5 +108,5 @@ def attached(name: str = "", kind: str = "file") -> str:
 
 def quoted(text: object) -> str:
     """A piece of the file, for an error."""
-    shown = " ".join(str(text)[:200].split())
+    shown = " ".join(whole(str(text)[:200]).split())
     return f'"{shown[:60]}{"…" * (len(shown) > 60)}"'

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from longthread.cli.formats import messages, records
+from longthread.cli.formats import markup, messages, records
 from longthread.cli.formats.nodes import Document, Node, objects
 from longthread.cli.formats.rows import TOOL_STEPS, Conversation
 
@@ -26,5 +26,8 @@ def read(documents: list[Document]) -> Iterator[Conversation]:
                 chat.skip(TOOL_STEPS)
             else:
                 fields = {**turn, "from": "gpt"} if speaker in _MODELS else turn
+                # The site kept each reply as it was drawn.
+                if str(turn.get("value")).startswith('<div class="markdown'):
+                    fields = {**fields, "value": markup.text_of(turn["value"])}
                 turns.append(records.record(turn.place, fields.items()))
         yield records.one(turns, chat)

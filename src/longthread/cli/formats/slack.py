@@ -13,13 +13,17 @@ LISTS = (*_PEOPLE, *_CHANNELS)
 
 _SAID = {"", "bot_message", "me_message", "thread_broadcast", "reply_broadcast", "file_share"}
 _SAID |= {"file_comment", "slackbot_response"}
-_MARKUP = re.compile(r"<([^<>|]++)(?:\|([^<>]*+))?>|&(amp|lt|gt);")
+_MARKUP = re.compile(r"<((?:[@#!]|\w{2,10}:)[^<>|]++)(?:\|([^<>]*+))?>|&(amp|lt|gt);")
 _ESCAPES = {"amp": "&", "lt": "<", "gt": ">"}
 
 
 def fits(node: Node) -> bool:
     first = node.first("messages") or node
-    return "ts" in first and "role" not in first and first.get("type") == "message"
+    return (
+        "role" not in first
+        and bool(re.fullmatch(r"\d{10}\.\d{6}", str(first.get("ts"))))
+        and ("type" in first or "user_profile" in first)
+    )
 
 
 def _person(profile: Node) -> str:

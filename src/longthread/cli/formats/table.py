@@ -4,7 +4,7 @@ import csv
 import io
 
 from longthread.cli.formats import records
-from longthread.cli.formats.fields import column
+from longthread.cli.formats.fields import column, spaced
 from longthread.cli.formats.rows import Conversation, Hints, Place, Source
 from longthread.runtime import limits
 
@@ -25,7 +25,7 @@ def find_header(text: str) -> tuple[int, str] | None:
 
 def _records(source: Source, header_at: int, separator: str) -> list[records.Record]:
     csv.field_size_limit(limits.IMPORT_BYTES)
-    text = io.StringIO(source.text.split("\n", header_at)[-1])
+    text = io.StringIO(spaced(source.text).split("\n", header_at)[-1])
     reader = csv.reader(text, delimiter=separator, skipinitialspace=True, strict=True)
     line, found = header_at + 1, []
     try:

@@ -73,7 +73,6 @@ def _conversation(
     ticket = node.child("ticket") or node
     id_ = id_ or ticket.text("id", "ticket_id")
     chat = Conversation(id_, ticket.text("subject"), "by_date", open_cast=True)
-    people = _people(node) | _people(ticket)
     requester = ticket.text("requester_id") or ticket.child("requester").text("id")
     # Only staff can write a note, though mail from a stranger becomes one too.
     staff = {comment.text("author_id") for comment, _ in comments if comment.get("public") is False}
@@ -91,7 +90,7 @@ def _conversation(
         elif author == _SYSTEM and not _CHAT_LINE.match(comment.text("body")):
             chat.skip(NOTICES)
         else:
-            person = people.get(author) or known.get(author) or comment.child("author")
+            person = known.get(author) or comment.child("author")
             role = "user" if author == requester else role_for(person.text("role")) or ""
             role = role or "assistant" * bool(requester or author in staff)
             _add(chat, comment, at, person.text("name") or author, role)
@@ -112,6 +111,7 @@ def read(documents: list[Document]) -> Iterator[Conversation]:
             node.require("comments", "audits", "tickets", "description")
             known |= _people(node)
             for ticket in node.children("tickets") if "tickets" in node else [node]:
+                known |= _people(ticket.child("ticket") or ticket)
                 found = _by_ticket(ticket.children("comments"), ticket.children("audits"))
                 for id_, comments in found.items():
                     yield _conversation(ticket, id_, comments, known)
