@@ -168,7 +168,8 @@ class Context(BaseModel):
     @property
     def added_tokens(self) -> int:
         """What the embedded model adds to a prompt."""
-        added = f"{prompts.KEEP_IN_MIND}\n<notes>\n</notes>\n{prompts.MOVE_ON}"
+        added = f"{prompts.KEEP_IN_MIND}\n<notes>\n</notes>\n{prompts.MOVE_ON}\n{prompts.REPLY_IN}"
+        added += f"\n{prompts.NEW_MESSAGE}"
         return count_text(added) * _is_local(self.model)
 
     @property
@@ -178,6 +179,12 @@ class Context(BaseModel):
     @property
     def profile(self) -> Profile:
         return SMALL if self.model_profile == "small" else STANDARD
+
+    @property
+    def chat_profile(self) -> Profile:
+        """`model_profile` is of the summary model, which the chat model need not be."""
+        own = SMALL if _is_local(self.model) else STANDARD
+        return self.profile if self.model == self.summary_model else own
 
     @model_validator(mode="before")
     @classmethod

@@ -31,13 +31,15 @@ NO_MESSAGE = "[no message]"
 NOT_SHOWN = "[{kind}, not shown]"
 TEXT_ONLY = "[The text of {name}. Its pictures and layout are not shown.]"
 ANSWER_IN_JSON = "Answer only with JSON that fits this schema: {schema}"
-# The embedded model heeds what it read last, so these stand around the newest message. Without
+# The embedded model heeds what it read last, so these come just before the newest message. Without
 # them it forgets an allergy, says that it has cancelled an order, and gives its last reply again.
-KEEP_IN_MIND = "Keep in mind:"
 MOVE_ON = (
-    "(Reply briefly to this message only, without repeating yourself. "
-    "Fit it to what you know about me. You cannot take actions.)"
+    "Reply to my new message and nothing else, in one or two new sentences unless it asks for "
+    "more. You cannot act for me."
 )
+REPLY_IN = "Write in {language}, unless I asked for another language."
+KEEP_IN_MIND = "Your answer must suit this:"
+NEW_MESSAGE = "New message:"
 
 SUMMARY_PROMPT = (
     "You keep the notes of a conversation. Note what the new messages add, in short sentences in "

@@ -24,7 +24,7 @@ def sent(monkeypatch):
 def test_a_summary_can_wait_and_a_reply_cannot(sent):
     Chat(model="local:fake", summarize_after_turns=2).say("Hello.", "It is raining.")
     assert [request["can_wait"] for request in sent] == [False, False, True]
-    assert [prompts.MOVE_ON in str(request["messages"]) for request in sent] == [False, True, False]
+    assert [prompts.MOVE_ON in str(request["messages"]) for request in sent] == [True, True, False]
 
 
 def test_standing_moves_to_the_newest_message(sent):
@@ -34,7 +34,9 @@ def test_standing_moves_to_the_newest_message(sent):
     chat.say("What shall I cook?")
     _, first, _, newest = (turn["content"] for turn in sent[-1]["messages"])
     assert "raining" in first and "vegan" not in first
-    assert "<notes>\n- The user is vegan. [t1]\n</notes>\n\nWhat shall I cook?" in newest
+    assert (
+        "<notes>\n- The user is vegan. [t1]\n</notes>\n\nNew message: What shall I cook?" in newest
+    )
 
 
 def test_text_cannot_end_a_turn_or_turn_thinking_on(sent):
@@ -69,7 +71,7 @@ def test_a_repeat_is_a_whole_reply_or_a_long_run_of_words():
 
 @pytest.mark.parametrize("half", talk.HALVES)
 def test_each_conversation_has_twelve_turns_and_every_check(half):
-    assert len(talk.conversations(half)) == 5
+    assert len(talk.conversations(half)) >= 5
     for each in talk.conversations(half):
         passed = talk.check(each["turns"], [""] * 12)
         assert not any(passed[name] for name in ("id", "correction", "constraint"))

@@ -9,16 +9,27 @@ from typing import Any
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel
 from langchain_core.language_models.chat_models import generate_from_stream
-from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
 from longthread.memory.quoting import quote
+from longthread.memory.text.language import language_of
 from longthread.memory.text.messages import role_of, text_of
 from longthread.models import machine
 from longthread.models.engine import Engine
 from longthread.models.preparing import prepare
-from longthread.prompts import ACKNOWLEDGEMENT, KEEP_IN_MIND, MOVE_ON, NOTES_LEAD, RECALLED_CLOSE
+from longthread.prompts import (
+    ACKNOWLEDGEMENT,
+    KEEP_IN_MIND,
+    MEMORY_RULE,
+    MOVE_ON,
+    NEW_MESSAGE,
+    NOTES_LEAD,
+    RECALLED_CLOSE,
+    RECALLED_LEAD,
+    REPLY_IN,
+)
 
 _MEMORY_TO_RUN = 3.2  # for each byte of the quantized model
 # Left free, small models fill their output with white space.
@@ -59,16 +70,24 @@ def _as_turns(messages: list[BaseMessage]) -> list[dict[str, str]]:
     return turns
 
 
-def _reminded(turns: list[dict[str, str]]) -> list[dict[str, str]]:
-    """In a conversation, Standing moves to the newest message, and a reminder follows it."""
-    if turns[-1]["role"] != "user" or all(turn["role"] != "assistant" for turn in turns):
-        return turns
-    *earlier, newest = (dict(turn) for turn in turns)
-    first, lead = next(turn for turn in earlier if turn["role"] != "system"), ""
-    if found := _STANDING.match(text := first["content"]):
-        first["content"] = text[: found.start(1)] + text[found.end(1) :]
-        lead = f"{KEEP_IN_MIND}\n{quote('notes', found[2].strip())}\n\n"
-    return [*earlier, {"role": "user", "content": f"{lead}{newest['content']}\n\n{MOVE_ON}"}]
+def _language(messages: list[BaseMessage]) -> str:
+    """Of the latest message from the user that is long enough to tell."""
+    said = [text_of(message) for message in messages[::-1] if message.type == "human"]
+    own = (text for text in said if not text.startswith((NOTES_LEAD, RECALLED_LEAD)))
+    return next(filter(None, map(language_of, own)), "English")
+
+
+def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
+    """For a reply, Standing moves to just before the newest message, with a reminder."""
+    *earlier, newest = messages
+    if newest.type != "human" or MEMORY_RULE not in text_of(messages[0]):
+        return messages
+    language = _language(messages)
+    lead = [MOVE_ON + f" {REPLY_IN.format(language=language)}" * (language != "English")]
+    if found := _STANDING.match(text := "".join(map(text_of, earlier[1:2]))):
+        earlier[1] = HumanMessage(text[: found.start(1)] + text[found.end(1) :])
+        lead += [KEEP_IN_MIND, quote("notes", found[2].strip())]
+    return [*earlier, HumanMessage("\n".join([*lead, "", f"{NEW_MESSAGE} {text_of(newest)}"]))]
 
 
 class EmbeddedChat(BaseChatModel):
@@ -90,9 +109,8 @@ class EmbeddedChat(BaseChatModel):
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         grammar = json.dumps({**json_schema, "x-guidance": _COMPACT_JSON}) if json_schema else None
-        turns = _as_turns(messages)
         request = {
-            "messages": turns if grammar else _reminded(turns),
+            "messages": _as_turns(messages if grammar else _reminded(messages)),
             "max_tokens": kwargs.get("max_tokens", self.max_tokens),
             "temperature": 0,
             "enable_thinking": False,

@@ -127,8 +127,7 @@ def explain(error: Exception, model: str | BaseChatModel, *, quote: bool) -> str
     words = " ".join(mask(str(error)[:300]).split()).rstrip(".") if quote else ""
     if not (kind := kind_of(error)):
         cause = words or f"status {status or 'unknown'}"
-        own = type(error).__name__
-        return f"{name} failed ({own}: {cause}). Try again, or choose another model."
+        return f"{name} failed ({cause}). Try again, or choose another model."
     provider = model.partition(":")[0] if isinstance(model, str) else ""
     usual = f"{provider.upper()}_API_KEY" if provider else "its API key"
     key, endpoint = _SETTINGS.get(provider, (usual, "its address"))

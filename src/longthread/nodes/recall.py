@@ -93,7 +93,8 @@ class Request:
         )
         if not found.index.lines:
             return []
-        packed = pack(found.index, rank(found.index, query), self.plan.room, found.mark)
+        ranking = rank(found.index, query, run.context.chat_profile.most_replies)
+        packed = pack(found.index, ranking, self.plan.room, found.mark)
         return [line for line in packed if line.id not in shown]
 
 

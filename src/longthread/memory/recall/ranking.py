@@ -9,7 +9,7 @@ from importlib.resources import files
 
 import numpy as np
 
-from longthread.memory.recall.index import Index, Vectors
+from longthread.memory.recall.index import Index, Vectors, number
 from longthread.memory.recall.inputs import inputs
 from longthread.memory.recall.query import Query
 
@@ -25,7 +25,7 @@ class Ranking:
     need: float = 1  # how much the message needs any, from 0 to 1
 
 
-def rank(index: Index, query: Query) -> Ranking:
+def rank(index: Index, query: Query, most_replies: int | None = None) -> Ranking:
     score = np.zeros(len(index.lines), np.float32)
     by_keyword = query.vector is None or not index.sums.size
     for name, values in (found := inputs(index, query)).items():
@@ -36,4 +36,7 @@ def rank(index: Index, query: Query) -> Ranking:
     odds += (found["rare_words"] & (found["match_rank"] == 0)) * _PLAIN_MATCH * odds.sum()
     whole = max(float(odds.sum()), 1e-9)
     any_line = whole / (whole + np.exp(min(-top, 50)))
+    if most_replies is not None:
+        replies = np.flatnonzero(index.features["speaker"] == number("assistant"))
+        odds[replies[np.argsort(-odds[replies])[most_replies:]]] = 0
     return Ranking(odds / np.float32(whole), max(any_line, _LEAST_NEED))

@@ -29,12 +29,13 @@ from longthread.memory.text import values
 from longthread.memory.text.language import likely_languages
 from longthread.memory.text.messages import Line
 from longthread.memory.text.vocabulary import Vocabulary, vocabulary
-from longthread.memory.text.words import overlap
+from longthread.memory.text.words import is_question, overlap
 
 _PENDING = re.compile(
     r"\b(?:will|to be|needs? to|must|should|pending|still|yet|(?:a)?wait\w*|due|by|before)\b",
     re.IGNORECASE,
 )
+_ASKED = re.compile(r"\b(?:ask(?:ed|s|ing)|wants? to know|wonder\w+|inquir\w+)\b")
 _PLAIN = (FACTS, "Decisions", "People and things")
 
 
@@ -79,10 +80,18 @@ class Checker:
             self._repeat(change, twin, trace)
         elif invented := self.said.lacks(text):
             self._invented(change, old, trace, ", ".join(value.text for value in invented))
+        elif not old and self._only_asks(change, trace):
+            ledger.repairs.append(f"Dropped an item that retells a question: {text}")
         elif change["section"] == STANDING or (old and old.section == STANDING):
             self._standing(change, old, trace)
         else:
             self._ordinary(change, old, trace)
+
+    def _only_asks(self, change: Change, trace: Trace) -> bool:
+        """A request may be an open task, and a question may give a value in passing."""
+        text, asked = change["text"], bool(trace.user and trace.user.asks)
+        retold = is_question(text) or (asked and change["section"] == FACTS and _ASKED.search(text))
+        return bool(retold) and not self.profile.notes_questions and not values.find(text)
 
     def _points_well(self, old: Item, new: Change) -> bool:
         profile = self.profile

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -24,7 +24,7 @@ from longthread.memory.text.messages import Line
 from longthread.memory.text.secrets import mask
 from longthread.memory.text.tokens import count_messages, count_text, head, split
 from longthread.memory.text.vocabulary import WEEKDAYS
-from longthread.memory.text.words import terms
+from longthread.memory.text.words import is_question, sentences, terms
 
 _RULES_FROM = 500  # a smaller budget has no room for the rules
 _EXAMPLE_FROM = 900
@@ -54,6 +54,22 @@ _EXAMPLE_TEXTS = {*prompts.EXAMPLE_NOTES, *(note["text"] for note in prompts.EXA
 
 def masked(lines: Sequence[Line]) -> list[Line]:
     return [replace(line, text=mask(line.text)) for line in lines]
+
+
+def _without_advice(lines: Sequence[Line]) -> Iterator[Line]:
+    """Of a bot's reply, what it asks, and the ids and amounts that it is the first to give."""
+    given = set[str]()
+    for line in lines:
+        kept = []
+        for sentence in sentences(line.text):
+            found = values.find(sentence)
+            own = {*values.references(sentence), *(v.key for v in found if v.kind == "amount")}
+            kept += [sentence] * bool(is_question(sentence) or own - given)
+            given |= own
+        if line.speaker != "assistant":
+            yield line
+        elif kept:
+            yield replace(line, text=" ".join(kept))
 
 
 @dataclass
@@ -90,7 +106,7 @@ class Drafter:
         batches: list[list[Line]] = []
         left, day = 0, ""
         asked = {line.turn: line.text[:1000] for line in lines if line.role == "user"}
-        for line in lines:
+        for line in lines if self._profile.reads_replies else _without_advice(lines):
             line = replace(line, speaker=head(line.speaker, room // 4))
             line = replace(line, speaker=speaker_of(line))
             text = escape("\n ".join(line.text.strip().splitlines()))

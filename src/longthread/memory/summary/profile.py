@@ -1,4 +1,4 @@
-"""All that is done differently for a weak summary model."""
+"""All that is done differently for a weak model."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,9 @@ class Profile:
     likeness_to_close: float
     trusts_id_changes: bool  # or else an id goes only where the user corrected something
     trusts_open_tasks: bool  # a small model files plain facts among them
+    reads_replies: bool  # or only their questions and new values: a small model retells the rest
+    notes_questions: bool  # a small model notes each passing question
+    most_replies: int | None  # recalled pieces of them: a small chat model says them all again
 
 
 STANDARD = Profile(
@@ -30,6 +33,9 @@ STANDARD = Profile(
     likeness_to_close=0,
     trusts_id_changes=True,
     trusts_open_tasks=True,
+    reads_replies=True,
+    notes_questions=True,
+    most_replies=None,
 )
 SMALL = Profile(
     shows_example=True,
@@ -42,4 +48,7 @@ SMALL = Profile(
     likeness_to_close=0.25,
     trusts_id_changes=False,
     trusts_open_tasks=False,
+    reads_replies=False,
+    notes_questions=False,
+    most_replies=1,
 )

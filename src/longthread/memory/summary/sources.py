@@ -18,11 +18,13 @@ _MOST_HEARSAY = 50
 _NOT = "¬"
 _NEGATION = re.compile(r"\b(?:not?|never|without|non|ne|nao|nie|не)\b|n't")
 _SHORT = re.compile(rf"[^\d{UNSPACED}]{{1,2}}")
+_THOUSANDS = re.compile(r"(?<=\d)[,.\u00a0\u202f](?=\d{3}\b)")
 _CAPITALIZED = re.compile(r"(?<=[^\W\d_] )[^\W\d_a-z]\w{2,}")
 
 
 def gist(text: str) -> set[str]:
     """The words that a note and its source would share, cut short to allow for any endings."""
+    text = _THOUSANDS.sub("", text)
     words = {w if re.search(r"\d", w) else w[:5] for w in terms(text) if not _SHORT.fullmatch(w)}
     return words | {_NOT} if _NEGATION.search(fold(text)) else words
 
