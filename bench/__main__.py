@@ -13,6 +13,7 @@ from bench import (
     cost,
     desk,
     evidence,
+    exports,
     fit,
     interfaces,
     latency,
@@ -61,6 +62,7 @@ BENCHMARKS = {
     "waits": lambda o: waits.measure(o.data),
     "interfaces": lambda o: interfaces.measure(RESULTS / "home"),
     "imports": lambda o: interfaces.imports(o.data),
+    "exports": lambda o: exports.measure(o.data),
     "answers": lambda o: answers.measure(
         o.data,
         RESULTS,

@@ -21,11 +21,16 @@ async def identity(request: Request) -> str:
     return (found[1].identity if found else "") or NOBODY
 
 
-async def ask(request: Request, method: str, path: str, body: object = None) -> Any:
-    """Call the server's own API with the caller's headers, any of which its auth may read."""
+def api(request: Request) -> httpx.AsyncClient:
+    """The server's own API, with the caller's headers, any of which its auth may read."""
     headers = [h for h in request.headers.raw if not h[0].decode().startswith(_OF_THE_BODY)]
-    async with httpx.AsyncClient(transport=httpx.ASGITransport(request.app)) as client:
-        response = await client.request(method, f"http://server{path}", headers=headers, json=body)
+    transport = httpx.ASGITransport(request.app)
+    return httpx.AsyncClient(transport=transport, base_url="http://server", headers=headers)
+
+
+async def ask(request: Request, method: str, path: str, body: object = None) -> Any:
+    async with api(request) as client:
+        response = await client.request(method, path, json=body)
     if response.status_code == 404:
         raise HTTPException(404, "There is no such thread.")
     if response.is_error:
