@@ -2,11 +2,14 @@ import json
 import os
 import subprocess
 import sys
+from uuid import uuid4
 
 import pexpect
 import pytest
+from pexpect.popen_spawn import PopenSpawn
 
-from tests import services
+from tests import endpoint, services
+from tests.integration_tests.conftest import say
 
 TICKET = [
     {"role": "system", "content": "Be kind."},
@@ -102,6 +105,8 @@ def test_the_chat_in_a_terminal(where, model_env, tmp_path):
     type_("STALL for a while", "You said: STALL")
     chat.sendintr()
     chat.expect_exact("Stopped.")
+    chat.expect_exact("stored, with no reply")
+    type_("/instead Never mind.", "Withdrawn.", "You said: Never mind.")
     type_("/summarize", "into the summary")
     type_("/pin Call me Ann.", "Saved.")
     type_("/edit", "Enter saves")
@@ -124,3 +129,39 @@ def test_the_chat_answers_a_review_and_never_waits_for_a_summary(cli):
     done = cli(input="LINGER\nTwo.\nThree.\n/review\n/review approve\n/summary\n", **settings)
     assert done.stderr.count("waiting for review") == 1  # the first summary was overtaken
     assert done.stdout.endswith("## Facts\n- Said: LINGER [t1]\n")  # from the draft that it left
+
+
+def test_a_failed_message_is_stored_once_and_can_be_withdrawn_later(cli, where):
+    thread = ("--thread", str(uuid4()))
+    first = cli(*thread, input="One.\nFAIL 500\nFAIL 500\n/thread\n/retry\n", **where)
+    assert first.stderr.count("stored, with no reply") == 2
+    assert "No message is waiting" in first.stderr  # in the other thread
+    second = cli(*thread, input="/retry\n/instead Refund 50.\n/withdraw\n", **where)
+    assert second.stderr.count("stored, with no reply") == 2
+    assert "You said: Refund 50." in second.stdout
+    assert "FAIL" not in str(endpoint.requests[-1])
+
+
+def test_the_chat_merges_an_edit_and_approves_only_what_it_showed(server, client, thread):
+    context = {"summarize_after_turns": 2, "review_summaries": True}
+    say(client, thread, "One.", "Two.", context=context)
+    arguments = ["--url", server.url, "--thread", thread]
+    chat = PopenSpawn([services.BIN / "longthread", *arguments], encoding="utf-8", timeout=60)
+
+    def type_(line, expected):
+        chat.sendline(line)
+        chat.expect_exact(expected)
+
+    type_("/review", "Answer with")
+    given = {"messages": "Three.", "summarize_now": True}
+    client.runs.wait(thread, "chatbot", input=given, context=context)
+    type_("/review approve", "This has changed")
+    type_("/edit", "Enter saves")
+    server.post(f"/{thread}/pin", text="From elsewhere.").raise_for_status()
+    type_("Typed here.", "Saved.")
+    type_("/review", "Answer with")
+    type_("/review approve", "Folded 4 messages")
+    chat.sendeof()
+    assert chat.wait() == 0
+    summary = server.get(f"/{thread}/memory").json()["summary"]
+    assert all(text in summary for text in ("Typed here.", "From elsewhere.", "Said: Two."))

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from longthread.storage.database import open_database
 from tests import endpoint, services
 from tests.integration_tests.conftest import echoed, say
-from tests.integration_tests.test_page import send
+from tests.integration_tests.page.tab import Tab
 from tests.integration_tests.test_server import eventually
 
 GUIDE = (services.PROJECT / "docs" / "own-project.md").read_text()
@@ -120,20 +120,17 @@ def test_an_agent_that_outlives_its_thread_leaves_nothing(server, client, thread
 
 
 def test_the_page(browser, server):
-    page = browser.new_page(base_url=server.url, viewport={"width": 1300, "height": 800})
-    page.goto("/chat")
-    send(page, "My order is AB-1234.", "Line two.")
-    expect(page.locator("#summary")).to_contain_text("AB-1234")
-    page.get_by_role("button", name="Edit").click()
-    expect(page.locator("#summary-text")).to_be_focused()
-    page.locator("#summary-text").fill("## Facts\n- The order is late. [t1]")
-    page.get_by_role("button", name="Save", exact=True).click()
-    page.get_by_label("Pin: The order is late.").click()
-    expect(page.locator("#summary h3")).to_have_text(["Pinned"])
-    page.get_by_label("Message", exact=True).fill("STALL now")
-    page.keyboard.press("Enter")
-    expect(page.locator("[aria-busy]")).to_contain_text("You said: STALL")
-    page.get_by_role("button", name="Stop").click()
+    with Tab(browser, server.url) as tab:
+        tab.open().say("My order is AB-1234.", "Line two.")
+        expect(tab("#summary")).to_contain_text("AB-1234")
+        tab.edit_and_pin()
+        expect(tab("#audit summary", "Edited")).to_have_count(2)
+        tab.type("STALL now")
+        expect(tab("[aria-busy]")).to_contain_text("You said: STALL")
+        tab.click("Stop")
+        tab.click("Withdraw")
+        expect(tab(".user", "STALL")).to_have_count(0)
+        assert server.transcript(tab.thread) == echoed("My order is AB-1234.", "Line two.")
 
 
 def test_their_auth_decides_and_the_list_is_each_users_own(with_users):

@@ -1,65 +1,55 @@
-"""The interactive chat, and its slash commands."""
+"""The interactive chat: its loop, its messages, and which thread it is in."""
 
 import asyncio
 import signal
-import sys
 from collections.abc import Awaitable, Callable
 from typing import Any
 from uuid import uuid4
 
-from langgraph.types import Command
-from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import InMemoryHistory
-from prompt_toolkit.key_binding import KeyBindings
-from prompt_toolkit.patch_stdout import patch_stdout
 
 from longthread.cli import output
 from longthread.cli.backend import Backend, Opened, translate
+from longthread.cli.memory_commands import MemoryCommands
+from longthread.cli.prompting import read
 from longthread.cli.turn import Turn, Writer
 from longthread.errors import InputError, LongthreadError, NotFoundError
-from longthread.runtime.graphs import is_review
+
+_NO_REPLY = (
+    "Your last message is stored, with no reply. /retry asks again, /instead TEXT replaces it, "
+    "and /withdraw takes it back."
+)
 
 
-def _keys() -> KeyBindings:
-    keys = KeyBindings()
-    keys.add("enter")(lambda event: event.current_buffer.validate_and_handle())
-    keys.add("escape", "enter")(lambda event: event.current_buffer.insert_text("\n"))
-    return keys
+def _message(text: str) -> dict[str, Any]:
+    """As the transcript gives it."""
+    return {"id": str(uuid4()), "role": "user", "content": text, "text": text}
 
 
 class Chat:
     def __init__(self, backend: Backend, thread: Opened) -> None:
         self.backend, self.thread = backend, thread
         self.turn: Turn | None = None
-        self.unanswered: dict[str, str] = {}  # sent again, a message keeps its id
+        self.unanswered: dict[str, Any] | None = None  # sent again, a message keeps its id
+        self.afterword = ""  # how things stand, to be said after an error
         self.history = InMemoryHistory()
+        memory = MemoryCommands(self)
         self.commands: dict[str, Callable[[str], Awaitable[None]]] = {
-            "/summary": self.summary,
-            "/edit": self.edit,
-            "/pin": self.pin,
-            "/summarize": self.summarize,
-            "/recalled": self.recalled,
-            "/tokens": self.tokens,
-            "/review": self.review,
+            "/retry": self.retry,
+            "/instead": self.instead,
+            "/withdraw": self.withdraw,
+            "/summary": memory.summary,
+            "/edit": memory.edit,
+            "/pin": memory.pin,
+            "/summarize": memory.summarize,
+            "/recalled": memory.recalled,
+            "/tokens": memory.tokens,
+            "/review": memory.review,
             "/threads": self.threads,
             "/thread": self.switch,
             "/help": self.help,
         }
-
-    async def _read(self, prompt: str, **options: Any) -> str:
-        if not sys.stdin.isatty():
-            if line := await asyncio.to_thread(sys.stdin.readline):
-                return line
-            raise EOFError
-        session: PromptSession[str] = PromptSession(
-            multiline=True,
-            key_bindings=_keys(),
-            prompt_continuation="  ",
-            **options.pop("session", {}),
-        )
-        with patch_stdout(raw=True):
-            return await session.prompt_async([("bold ansicyan", prompt)], **options)
 
     async def loop(self) -> None:
         output.note(self.thread.model)
@@ -69,9 +59,7 @@ class Chat:
         while True:
             session = {"history": self.history, "completer": completer}
             try:
-                text = (
-                    await self._read("› ", session=session, complete_while_typing=False)
-                ).strip()
+                text = (await read("› ", session=session, complete_while_typing=False)).strip()
             except KeyboardInterrupt:
                 continue
             except EOFError:
@@ -96,12 +84,12 @@ class Chat:
         except Exception as error:
             if not isinstance(known := translate(error), LongthreadError):
                 raise
-            self.turn = None
             output.warn(f"Error: {known}")
-            if self.unanswered:
-                output.note("Your last message has no reply. Up brings it back.")
         finally:
             signal.signal(signal.SIGINT, before)
+        if self.afterword:
+            output.note(self.afterword)
+            self.afterword = ""
 
     async def _handle(self, text: str) -> None:
         name, _, rest = text.partition(" ")
@@ -109,110 +97,95 @@ class Chat:
             await self.commands[name](rest.strip())
         elif name.startswith("/") and name[1:].isalpha():
             raise InputError(f"There is no command {name}. /help lists them.")
+        elif self.unanswered and self.unanswered["text"] == text:
+            await self.retry("")
         else:
-            self.unanswered = {text: self.unanswered.get(text) or str(uuid4())}
-            message = {"role": "user", "content": text, "id": self.unanswered[text]}
-            turn = await self._start({"messages": [message]})
+            await self._send(_message(text))
+
+    async def _send(self, message: dict[str, Any]) -> None:
+        await self._settle()
+        self.unanswered = message
+        sent = {key: message[key] for key in ("id", "role", "name", "content") if key in message}
+        self.turn = Turn(self.thread, {"messages": [sent]})
+        try:
             with Writer() as writer:
-                await turn.reply(writer.write)
-            self.unanswered = {}
-            print()
+                await self.turn.reply(writer.write)
+        except BaseException:
+            await self._settle()
+            await self._look_for(message)
+            raise
+        self.unanswered = None
+        print()
+
+    async def _look_for(self, message: dict[str, Any]) -> None:
+        """A message that got no reply may be stored or not, and only the thread can tell."""
+        try:
+            ids = [entry.get("id") for entry in await self._latest()]
+        except Exception:
+            self.afterword = "It is not known whether your message was stored. /retry is safe."
+            return
+        if message["id"] not in ids:
+            self.afterword = "Your message was not stored. /retry sends it again."
+        elif ids[-1] == message["id"]:
+            self.afterword = _NO_REPLY
 
     async def _settle(self) -> None:
         turn, self.turn = self.turn, None
-        if turn:
+        if turn and turn.running:
             await turn.cancel()
 
-    async def _start(self, given: Any) -> Turn:
-        await self._settle()
+    async def wait(self) -> None:
+        """For the summary that is under way, if there is one."""
+        if self.turn and self.turn.running:
+            output.note("Waiting for the summary.")
+            await self.turn.finish()
+
+    async def run(self, given: Any) -> None:
+        await self.wait()
         self.turn = Turn(self.thread, given)
-        return self.turn
+        await self.turn.finish()
+
+    async def _latest(self) -> list[dict[str, Any]]:
+        try:
+            return list((await self.backend.report(self.thread.id, "transcript"))["messages"])
+        except NotFoundError:
+            return []
 
     async def _load_history(self) -> None:
         """Input history comes from the thread, so that deleting it leaves no copy behind."""
-        try:
-            entries = (await self.backend.report(self.thread.id, "transcript"))["messages"]
-        except NotFoundError:
-            entries = []
+        self.unanswered, self.history = None, InMemoryHistory()
+        entries = await self._latest()
         said = [output.safe(entry["text"]) for entry in entries if entry["role"] == "user"]
         self.history = InMemoryHistory(said)
         for row in output.transcript_rows(entries[-2:]):
             output.note(row[:400])
+        if entries and entries[-1]["role"] == "user" and not entries[-1]["folded"]:
+            self.unanswered = entries[-1]
+            output.note(_NO_REPLY)
 
-    async def _memory(self) -> Any:
-        try:
-            return await self.backend.report(self.thread.id, "memory")
-        except NotFoundError:
-            raise InputError("This thread is empty. Send a message first.") from None
+    def _unanswered(self) -> dict[str, Any]:
+        if not self.unanswered:
+            raise InputError("No message is waiting for a reply.")
+        return self.unanswered
 
-    async def _save(self, **change: str) -> None:
-        await self.backend.edit(self.thread.id, **change)
-        output.note("Saved.")
+    async def retry(self, _: str) -> None:
+        """ask again for a reply that did not come"""
+        await self._send(self._unanswered())
 
-    async def _edited(self, text: str) -> str:
-        output.note("Enter saves. Alt-Enter adds a line. Ctrl-C cancels.")
-        try:
-            return await self._read("  ", default=output.safe(text))
-        except KeyboardInterrupt:
-            raise EOFError from None
-
-    async def summary(self, _: str) -> None:
-        """show the summary"""
-        output.markdown((await self._memory())["summary"] or "No summary yet.")
-
-    async def edit(self, _: str) -> None:
-        """edit the summary"""
-        await self._settle()
-        before = (await self._memory())["summary"]
-        await self._save(summary=await self._edited(before), replaces=before)
-
-    async def pin(self, text: str) -> None:
-        """TEXT: keep this in every prompt"""
+    async def instead(self, text: str) -> None:
+        """TEXT: send this in place of a message that has no reply"""
         if not text:
-            raise InputError("Say what to pin: /pin TEXT")
-        await self._settle()
-        await self._memory()
-        await self._save(pin=text)
+            raise InputError("Say what to send: /instead TEXT")
+        await self.withdraw("")
+        await self._send(_message(text))
 
-    async def summarize(self, _: str) -> None:
-        """summarize now"""
-        await (await self._start({"summarize_now": True})).finish()
-
-    async def recalled(self, _: str) -> None:
-        """show what was recalled for the last reply"""
-        lines = (await self._memory())["recalled"] or []
-        rows = (f"[t{line['turn']}] {line['speaker']}: {line['text']}" for line in lines)
-        output.line("\n".join(rows) or "Nothing was recalled.")
-
-    async def tokens(self, _: str) -> None:
-        """show the last prompt's size, and the thread's totals"""
-        memory = await self._memory()
-        parts = dict(memory["prompt_tokens"] or {})
-        budget = parts.pop("budget", 0)
-        for name, size in parts.items():
-            output.line(f"{name:<13}{size:>6}  {'█' * round(40 * size / budget)}")
-        output.line(f"{'total':<13}{sum(parts.values()):>6}  of {budget}")
-        output.show(memory["usage"], False, output.usage_rows)
-
-    async def review(self, answer: str) -> None:
-        """[approve|edit|reject]: answer a review"""
-        if self.turn:
-            await self.turn.finish()
-        state = await self.thread.graph.aget_state(self.thread.config)
-        pauses = [
-            pause for task in state.tasks for pause in task.interrupts if is_review(pause.value)
-        ]
-        if not pauses:
-            raise InputError("No summary is waiting for review.")
-        [action] = pauses[0].value["action_requests"]
-        if answer not in ("approve", "edit", "reject"):
-            output.line(action["description"])
-            return output.note("Answer with /review approve, /review edit or /review reject.")
-        decision: dict[str, Any] = {"type": answer}
-        if answer == "edit":
-            edited = {"summary": await self._edited(action["args"]["summary"])}
-            decision["edited_action"] = {"name": action["name"], "args": edited}
-        await (await self._start(Command(resume={"decisions": [decision]}))).finish()
+    async def withdraw(self, _: str) -> None:
+        """take back a message that has no reply"""
+        message_id = self._unanswered()["id"]
+        if any(entry.get("id") == message_id for entry in await self._latest()):
+            await self.backend.edit(self.thread.id, withdraw=message_id)
+        self.unanswered = None
+        output.note("Withdrawn.")
 
     async def threads(self, _: str) -> None:
         """list threads"""
@@ -220,8 +193,10 @@ class Chat:
 
     async def switch(self, thread: str) -> None:
         """[ID or NAME]: switch thread, or start a new one"""
+        self.afterword = f"You are still in thread {self.thread.id}."
+        opened = await self.backend.open(await self.backend.choose(thread, False))
         await self._settle()
-        self.thread = await self.backend.open(await self.backend.choose(thread, False))
+        self.thread, self.afterword = opened, ""
         output.note(f"Thread {self.thread.id}")
         await self._load_history()
 

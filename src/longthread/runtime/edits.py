@@ -105,8 +105,8 @@ def after_withdrawal(archive: Archive, before: Mapping[str, Any]) -> None:
     """A thread whose only message is withdrawn takes its title from the next one."""
     said = [m for m in convert_to_messages(before["messages"]) if m.type == "human"]
     if len(said) == 1 and not before.get("chapter") and (about := threads.describe(archive)):
+        threads.entitle(archive, "")  # in the list
         archive.write("about", "thread", {k: v for k, v in about.items() if k != "title"})
-        threads.touch(archive, about["owner"], "")
 
 
 async def apply(graph: Any, config: Any, change: Change) -> None:

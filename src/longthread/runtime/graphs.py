@@ -9,10 +9,8 @@ from longthread.archive import threads
 from longthread.archive.chapters import Archive
 from longthread.context import Context
 from longthread.errors import InputError
-from longthread.memory.summary.items import pin
 from longthread.models import chat
 from longthread.reports.agents import agent_context
-from longthread.runtime.intake import check_update
 from longthread.runtime.pool import in_thread
 
 CHATBOT = "chatbot"
@@ -70,18 +68,3 @@ def last_node(graph: Any) -> str:
 def is_review(pause: Any) -> bool:
     actions = pause.get("action_requests") if isinstance(pause, Mapping) else None
     return bool(actions and actions[0].get("name") == REVIEW)
-
-
-def summary_edit(
-    graph: Any, values: Mapping[str, Any], pauses: list[Any], change: Mapping[str, Any]
-) -> dict[str, Any]:
-    """Arguments for `update_state`, to `pin` text or to save a `summary` that `replaces` one."""
-    node, before = last_node(graph), values.get("summary") or ""
-    if not all(map(is_review, pauses)):
-        raise InputError("This thread is waiting for an answer, which an edit would cancel.")
-    if change.get("replaces") not in (None, before):
-        raise InputError("The summary changed while you were editing. Edit it again.")
-    check_update({"summary": change.get("pin") or change["summary"]})
-    edited = {"summary": pin(before, change["pin"]) if "pin" in change else change["summary"]}
-    check_update(edited)
-    return {"values": edited, "as_node": node}
