@@ -1,7 +1,9 @@
 """All that the page draws of a thread, in one answer and from one checkpoint."""
 
 import ast
+import logging
 import re
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -21,6 +23,11 @@ from longthread.server.reading import Limit, render, review_in
 router = APIRouter()
 
 _SUMMARIZING = {"summarize", "verify", "review", "commit"}
+
+# The page asks every few seconds, and the calls behind each answer would fill the server's log.
+_looking = ContextVar("longthread_looking", default=False)
+for _name in ("httpx", "langgraph_api.auth.custom"):
+    logging.getLogger(_name).addFilter(lambda line: line.levelno > logging.INFO or not _looking.get())
 
 
 async def _runs(request: Request, thread_id: UUID) -> list[dict[str, Any]]:
@@ -83,6 +90,7 @@ async def view(
     audit: Limit = 20,
 ) -> Response:
     """If the `known` version is still current, only the runs are given."""
+    _looking.set(True)
     await caller.identity(request)
     await make_known(thread_id)
     # Runs first: all that a run which is not listed has written is then in the state.
@@ -98,6 +106,7 @@ async def view(
             found |= await in_thread(partial(_stored, record, state, audit, **window))
             found |= {
                 "title": about.get("title", ""),
+                "erasures": len(erasures),
                 "runs": runs or await _runs(request, thread_id),
             }
     return JSONResponse(found)

@@ -78,6 +78,7 @@ export class Thread {
   }
 
   #take(view) {
+    if (this.view && view.erasures !== this.view.erasures) this.review.release(); // it may quote what is erased
     this.view = view;
     this.#shown = this.#wanted;
     // From now on the first message stays, and the window grows with the thread if it holds its end.

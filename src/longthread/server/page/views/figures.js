@@ -38,7 +38,7 @@ function spent(usage) {
   const both = (key) => number(usage.replies[key] + usage.summaries[key]);
   return html`
     <p><b>${both("input")}</b> in (${both("cached")} cached) and ${both("output")} out, summaries included</p>
-    ${quiet(`Sending the whole history each time would have taken ${number(usage.whole_history)} in.`)}`;
+    ${usage.whole_history > 0 && quiet(`Sending the whole history each time would have taken ${number(usage.whole_history)} in.`)}`;
 }
 
 function plot(messages) {

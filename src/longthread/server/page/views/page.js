@@ -28,6 +28,9 @@ addEventListener("keydown", (event) => {
   reach("threads", "#search");
 });
 
+// A notice is about the last click.
+addEventListener("click", () => app.thread.notice && set(app.thread, { notice: "" }), { capture: true });
+
 function SignIn({ reason, isChecking }) {
   const submit = submits((event) => app.signInWith(event.target.elements.token.value.trim()));
   return html`

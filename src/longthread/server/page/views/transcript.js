@@ -32,7 +32,7 @@ function Choices({ thread, id, text, reason, retry }) {
     <div class="choices">
       ${reason && html`<p class="failure" role="alert">${reason}</p>`}
       ${retry && html`<${Button} why=${why} onClick=${retry}>Retry<//>`}
-      <${Button} why=${why} aria-label="Edit message" onClick=${() => thread.edit("message", { id, text })}>Edit<//>
+      <${Button} why=${why || (thread.typed.editors.message && "Send or cancel the open edit first.")} aria-label="Edit message" onClick=${() => thread.edit("message", { id, text })}>Edit<//>
       <${Button} why=${why} onClick=${() => thread.outbox.withdraw(id)}>Withdraw<//>
     </div>`;
 }
