@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from longthread.context import Context
+    from longthread.erasing.forgetting import aforget, forget
     from longthread.graph import builder, create_graph
     from longthread.middleware import LongthreadMiddleware
     from longthread.nodes.tools import search_memory
@@ -16,8 +17,10 @@ __all__ = [
     "Context",
     "LongthreadMiddleware",
     "Record",
+    "aforget",
     "builder",
     "create_graph",
+    "forget",
     "search_memory",
 ]
 
@@ -26,8 +29,10 @@ _MODULES = {
     "Context": "context",
     "LongthreadMiddleware": "middleware",
     "Record": "reports.record",
+    "aforget": "erasing.forgetting",
     "builder": "graph",
     "create_graph": "graph",
+    "forget": "erasing.forgetting",
     "search_memory": "nodes.tools",
 }
 

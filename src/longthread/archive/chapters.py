@@ -1,4 +1,4 @@
-"""A thread's chapters in the LangGraph store: one immutable record for each summary."""
+"""A thread's chapters in the LangGraph store: one for each summary, changed only by erasure."""
 
 import hashlib
 import json
@@ -115,6 +115,10 @@ class Archive:
 
     def write(self, kind: str, key: str, value: Mapping[str, Any]) -> None:
         self.store.put(self.namespace(kind), key, seal(value), index=False)
+
+    def revision(self) -> str:
+        """Changes with each erasure, so that every process knows to drop what it remembers."""
+        return str((self.read("erasing", "progress") or {}).get("revision", ""))
 
     def get(self, chapter_id: str) -> Chapter:
         if chapter := self.read("chapters", chapter_id):

@@ -34,7 +34,7 @@ class Folded:
 
 
 _lock = threading.Lock()
-_cache: TTLCache[tuple[str, str], tuple[str, Folded]] = TTLCache(
+_cache: TTLCache[tuple[str, str], tuple[str, Folded, str]] = TTLCache(
     CACHED_LINES,
     ttl=3600,
     getsizeof=lambda entry: min(len(entry[1].index.lines) + 20, CACHED_LINES),
@@ -102,7 +102,8 @@ def _build(archive: Archive, chapter_id: str, zone: tzinfo | None) -> dict[str, 
         "vectors": pack_vectors(index.blocks[0]),
     }
     archive.write("index", chapter_id, saved)
-    return saved
+    # A reader holds no lock, so a text may have been erased from the chapter meanwhile.
+    return saved if archive.get(chapter_id) == chapter else _build(archive, chapter_id, zone)
 
 
 def _is_current(saved: dict[str, Any]) -> bool:
@@ -132,8 +133,10 @@ def _join(parts: list[Folded]) -> Folded:
 
 def folded_in(archive: Archive, head: str, zone: tzinfo | None = None) -> Folded:
     """Chapter `head` and its ancestors. A missing index is built, with its days in `zone`."""
+    revision = archive.revision() if head else ""
     with _lock:
-        cached_head, cached = _cache.get((archive.thread_id, archive.scope), ("", None))
+        entry = _cache.get((archive.thread_id, archive.scope))
+    cached_head, cached = entry[:2] if entry and entry[2] == revision else ("", None)
     if cached and cached_head == head:
         return cached
     parts: list[Folded] = []
@@ -149,7 +152,7 @@ def folded_in(archive: Archive, head: str, zone: tzinfo | None = None) -> Folded
     folded = _join([*([cached] if at and cached else []), *reversed(parts)])
     if head:
         with _lock:
-            _cache[archive.thread_id, archive.scope] = (head, folded)
+            _cache[archive.thread_id, archive.scope] = (head, folded, revision)
     return folded
 
 

@@ -13,7 +13,7 @@ from typing import Any
 from cachetools import LRUCache
 from langgraph.store.base import BaseStore
 
-from longthread.archive import threads
+from longthread.archive import erasures, threads
 from longthread.archive.chapters import EVERYTHING, Archive, digest
 from longthread.hosting.host import Host, ThreadRecord, current, running, surrounding
 from longthread.hosting.reconcile import reconcile, sighting, storage_leads
@@ -93,6 +93,9 @@ class Sweeper:
             if self._is_due(user, at):
                 await self._erase_user(host, user, at)
         for thread_id, at in await in_thread(self._next, threads.deleted, store, size):
+            if self._is_due(thread_id, at):
+                await _attempt(thread_id)
+        for thread_id, at in await in_thread(self._next, erasures.notices, store, size):
             if self._is_due(thread_id, at):
                 await _attempt(thread_id)
         await settle(await in_thread(self._next, threads.entries, store, size))

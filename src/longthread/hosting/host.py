@@ -27,6 +27,16 @@ class ThreadRecord:
     metadata: dict[str, Any]
 
 
+@dataclass(frozen=True)
+class Erased:
+    """A thread as it is in storage, after a text was erased from it."""
+
+    at: datetime
+    values: Any
+    pauses: dict[str, Any]  # the value of each interrupt, by its id
+    amend: Callable[[Any], dict[str, Any]]  # gives the server's metadata or config without the text
+
+
 class Host(ABC):
     process = ""  # differs after a restart that may have lost records
     replay_seconds = 0  # for how long a deleted thread's streams can still be replayed
@@ -63,6 +73,17 @@ class Host(ABC):
     async def drop_user(self, is_user: Callable[[str], bool], before: datetime) -> list[str]:
         """Remove a user's crons. Returns the ids of their threads."""
         return []
+
+    async def purge(self, thread_id: str, erased: Erased) -> list[str] | None:
+        """Drop what the records of a thread and its runs hold from before an erasure.
+
+        Returns a sentence for each copy that stays, or None if this must be done again later.
+        """
+        return [
+            "This server keeps run inputs, the thread's values and metadata, and recent streams in "
+            "tables that Longthread cannot edit. Delete the thread's runs and check its metadata. "
+            "Its next run replaces the values."
+        ]
 
     @abstractmethod
     async def drop(self, thread_id: str) -> None:

@@ -12,6 +12,7 @@ from longthread.archive import threads
 from longthread.archive.chapters import Archive
 from longthread.hosting import graphs
 from longthread.hosting.host import Host, ThreadRecord, current
+from longthread.hosting.purging import purge
 from longthread.runtime import limits
 from longthread.runtime.environment import is_dev_server
 from longthread.runtime.graphs import latest
@@ -97,6 +98,7 @@ class _Thread:
         self.host.forget_streams(self.id)
         if not (about := await in_thread(threads.describe, self.archive)):
             return
+        await purge(self.archive)
         # In this order: a record is seen after it is made, so what was seen is no newer than this.
         seen, record = await in_thread(sighting, self.archive), await self.record()
         if await self._has_ended(about, seen, record):

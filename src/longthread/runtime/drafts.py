@@ -59,18 +59,22 @@ def find(archive: Archive, key: str) -> Job | None:
 
 def start(archive: Archive, key: str, job: Job, work: Callable[[], dict[str, Any]]) -> Job:
     """A failure is kept as well, for the run that has not collected it yet."""
-    began = threads.describe(archive)
+
+    def standing() -> object:
+        return threads.describe(archive), archive.revision()
+
+    began = standing()
 
     def finish() -> None:
         try:
             result = work()
             with _lock:
                 wanted = _running.get((archive.thread_id, key)) is job
-            if wanted and threads.describe(archive) == began:
+            if wanted and standing() == began:
                 archive.write(
                     _KIND, key, {"count": job.count, "inputs": job.inputs, "result": result}
                 )
-                if threads.describe(archive) != began:  # the thread was deleted meanwhile
+                if standing() != began:  # the thread was deleted, or a text erased, meanwhile
                     discard(archive, key)
             job.result.set_result(result)
         except Exception as error:
@@ -90,3 +94,10 @@ def discard(archive: Archive, key: str) -> None:
     with _lock:
         _running.pop((archive.thread_id, key), None)
     archive.store.delete(archive.namespace(_KIND), key)
+
+
+def discard_all(archive: Archive) -> None:
+    with _lock:
+        running = [key for thread_id, key in _running if thread_id == archive.thread_id]
+    for key in [*running, *archive.read_all(_KIND)]:
+        discard(archive, key)

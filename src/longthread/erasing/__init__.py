@@ -1,0 +1,1 @@
+"""Erases one text from a thread, wherever a copy of it is."""
