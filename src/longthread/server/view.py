@@ -27,7 +27,9 @@ _SUMMARIZING = {"summarize", "verify", "review", "commit"}
 # The page asks every few seconds, and the calls behind each answer would fill the server's log.
 _looking = ContextVar("longthread_looking", default=False)
 for _name in ("httpx", "langgraph_api.auth.custom"):
-    logging.getLogger(_name).addFilter(lambda line: line.levelno > logging.INFO or not _looking.get())
+    logging.getLogger(_name).addFilter(
+        lambda line: line.levelno > logging.INFO or not _looking.get()
+    )
 
 
 async def _runs(request: Request, thread_id: UUID) -> list[dict[str, Any]]:
@@ -99,7 +101,7 @@ async def view(
         archive = Archive(graph.store, str(thread_id))
         about = await in_thread(threads.describe, archive) or {}
         erasures = await in_thread(archive.read_all, "erasures")
-        found = {"version": digest([state, about, sorted(erasures)]), "runs": runs}
+        found: dict[str, Any] = {"version": digest([state, about, sorted(erasures)]), "runs": runs}
         if found["version"] != known:
             record = await in_thread(Record, state["values"], graph.store, str(thread_id), graph)
             window = {"start": start, "turn": turn, "limit": limit}
