@@ -278,6 +278,11 @@ def test_whatsapp_in_any_locale(stamp):
     assert said(export) == {"": [pia("13T21:05", "At 10:30: yes"), rui("13T21:05", "Good")]}
 
 
+def test_whatsapp_on_an_older_iphone():
+    chat = "13/05/26 21:05:00: Rui Sá added you\n13/05/26 21:05:00: Pia Holm: \u200e<image omitted>"
+    assert said(read(chat)) == {"": [pia("13T21:05", "<image omitted>")]}
+
+
 def test_a_whole_telegram_account_makes_its_owner_the_user():
     chats = {"about": "", "list": [exports.TELEGRAM]}
     export = read({"personal_information": {"user_id": len("Rui Sá")}, "chats": chats})

@@ -33,14 +33,6 @@ _SUMMARIZING = {"summary_prompt", "max_prompt_tokens", "keep_last_k", "triggers"
 _reading = asyncio.Lock()  # one file at a time, since parsed JSON takes many times its size
 
 
-def _as_caller(request: Request) -> httpx.AsyncClient:
-    """The server's own API, where the caller's auth, ownership and rate limit apply to each run."""
-    of_the_body = (b"content-", b"transfer-encoding", b"accept")
-    headers = [header for header in request.headers.raw if not header[0].startswith(of_the_body)]
-    transport = httpx.ASGITransport(request.app)
-    return httpx.AsyncClient(transport=transport, base_url="http://server", headers=headers)
-
-
 @router.post("/longthread/import")
 async def import_file(
     request: Request,
@@ -62,7 +54,8 @@ async def import_file(
         async with _reading:
             read = partial(read_file, io.BytesIO(file), hints, name, limits.UPLOAD_UNPACKED_BYTES)
             export = await in_thread(read)
-        async with _as_caller(request) as client:
+        # The caller's auth, ownership and rate limit apply to each run.
+        async with caller.api(request) as client:
             backend = Remote(client, None)
             targets = await planning.plan(backend, export, await backend.settings())
             report, work = (

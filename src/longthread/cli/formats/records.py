@@ -14,7 +14,7 @@ _LOOKS_LIKE = {
     ),
     "public": re.compile(r"(?:is|message|comment)?(?:internal|private|public|visib)(?!.*id$).*"),
 }
-_NOTE_KINDS = {"note", "internal", "private", "internalnote", "privatenote", "whisper"}
+_NOTE = re.compile("note$|whisper$|(?:internal|private)(?:note|comment|message|reply)?$")
 _NOTICE_KINDS = {"event", "activity", "notice", "notification", "service", "systemmessage"}
 _SIDES = dict.fromkeys(["inbound", "incoming", "in", "received"], "user")
 _SIDES |= dict.fromkeys(["outbound", "outgoing", "out", "sent"], "assistant")
@@ -108,7 +108,7 @@ def _flag(record: Record, field: str) -> bool | None:
 def _add(chat: Conversation, record: Record) -> None:
     place, fields = record
     kind, role = bare(_text(record, "kind")[:100]), _text(record, "role")
-    is_note = not _NOTE_KINDS.isdisjoint([kind, bare(role[:100])])
+    is_note = _NOTE.match(kind) or _NOTE.match(bare(role[:100]))
     if is_note or _flag(record, "private") or _flag(record, "public") is False:
         return chat.skip(NOTES)
     if kind in _NOTICE_KINDS:

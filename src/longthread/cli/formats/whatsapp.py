@@ -9,7 +9,7 @@ from longthread.cli.formats.rows import DELETED, NOTICES, Conversation, Place, S
 
 _MARK = "\u200e"
 _SPOKEN = re.compile(r"(?P<name>.{1,100}?)(?::(?:\s|$)|：)(?P<text>.*)")
-_EDITED = re.compile(rf"\s?(?:{_MARK}<[^<>:]{{5,60}}>|<This message was edited>)$")
+_EDITED = re.compile(rf"(?<=\S)\s?(?:{_MARK}<[^<>:]{{5,60}}>|<This message was edited>)$")
 # Android sets these apart by nothing but their words.
 _DELETED = re.compile(
     r"(?:This message was deleted|You deleted this message|Se eliminó este mensaje"
@@ -40,8 +40,10 @@ def fits(source: Source) -> bool:
 
 def _speaker(rest: str) -> re.Match[str] | None:
     """A colon inside quotes is part of a notice, such as one of the group's new name."""
-    match = _SPOKEN.match(rest)
-    return match if match and not len(re.findall('["“”„«»]', match["name"])) % 2 else None
+    if not (match := _SPOKEN.match(rest)):
+        return None
+    is_open = len(re.findall('["“”„«»]', match["name"])) % 2 and re.search(' ["“„«]', match["name"])
+    return None if is_open else match
 
 
 def _add(chat: Conversation, place: Place, stamp: lines.Stamp, more: list[str], raw: str) -> None:
