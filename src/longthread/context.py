@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import date
 from typing import Annotated, Any, Literal, Self, cast, get_args
+from uuid import UUID
 from zoneinfo import ZoneInfo
 
 from langchain_core.language_models import BaseChatModel
@@ -52,6 +53,10 @@ def _names(value: object) -> object:
 
 def _profile(value: object) -> object:
     return "\n".join(f"{k}: {v}" for k, v in value.items()) if isinstance(value, dict) else value
+
+
+def _id(value: object) -> object:
+    return str(value) if type(value) in (int, UUID) else value
 
 
 def _zone(name: str) -> str:
@@ -141,8 +146,16 @@ class Context(BaseModel):
         le=3600,
         description="Seconds to wait for the summary model: 60 by default, 600 for a local model.",
     )
+    user_id: Annotated[str, BeforeValidator(_id), Field(max_length=256, pattern=r"^[^\x00]*$")] = (
+        Field(
+            default="",
+            description="Whose thread this is. On a server with auth, only a service key may name "
+            "someone other than the caller.",
+        )
+    )
     recall_across_threads: bool = Field(
-        default=False, description="Also recall from the summaries of this user's other threads."
+        default=False,
+        description="Also use the Standing notes and lines of this user's other threads.",
     )
     model_profile: Literal["standard", "small"] = Field(
         default_factory=lambda given: (
@@ -223,7 +236,7 @@ def settings_in(context: object, schema: type[Context]) -> dict[str, Any]:
 def about_the_user(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings that describe the user, where their values are of the kind that we mean."""
     found = {}
-    for name in settings.keys() & {"user_profile", "timezone"}:
+    for name in settings.keys() & {"user_profile", "timezone", "user_id", "recall_across_threads"}:
         with suppress(ValueError):
             field = Context.model_fields[name]
             found[name] = TypeAdapter(field.rebuild_annotation()).validate_python(settings[name])

@@ -21,6 +21,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import Command
 from typing_extensions import TypedDict
 
+from longthread.archive import sharing
 from longthread.context import Context, about_the_user, settings_in
 from longthread.errors import InputError
 from longthread.hosting import following
@@ -114,20 +115,25 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
             memory["messages"] = add_messages([], [m.model_copy() for m in state["messages"]])
         update = history.rejoin(memory, archive)
         memory, run = {**memory, **update}, self._run({**memory, **update}, runtime)
-        # An agent has no step before its state is edited, so this is the first chance to refuse.
+        # An agent has no step before its state is changed, so this is the first chance to refuse.
+        try:
+            run.assign()
+        except InputError as refusal:
+            return {"messages": history.withdrawn(memory), "run_input": {"refused": str(refusal)}}
         edited = history.edits_folded(history.unfolded(memory)[:-1], archive, memory.get("chapter"))
         flags = {flag: True for flag in _FLAGS if state.get(flag)}
         update |= history.take_in(memory, run) | dict.fromkeys(flags, False)
         if unnamed:
             everything = RemoveMessage(id=REMOVE_ALL_MESSAGES)
             update["messages"] = [everything, *memory["messages"], *update.get("messages", [])]
-        given = {**flags, "refused": edited and not archive.scope}
+        undone = f"An edit of this thread was undone. {history.EDIT_REFUSED}"
+        given = {**flags, "refused": undone if edited and not archive.scope else ""}
         return _stored({**update, "draft": None, "run_input": given}, state, run)
 
     def before_model(self, state: Any, runtime: Runtime[Any]) -> Update | None:
         memory = cast(ChatState, memory_in(state))
-        if state.get("run_input", {}).get("refused"):
-            raise InputError(f"An edit of this thread was undone. {history.EDIT_REFUSED}")
+        if refusal := state.get("run_input", {}).get("refused"):
+            raise InputError(refusal)
         if not memory.get("draft"):
             return None
         run = self._run(memory, runtime)
@@ -135,6 +141,14 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
         if routes.route_verdict(memory) == "review":
             memory = history.after(memory, review(memory, own))
         return _stored(commit(memory, own), state, run)
+
+    def after_agent(self, state: Any, runtime: Runtime[Any]) -> Update | None:
+        if update := self.before_model(state, runtime):
+            return update  # a commit, which has shared the thread
+        # Only now, when other middleware has redacted the reply.
+        run = self._run(memory := memory_in(state), runtime)
+        sharing.share(run.archive, memory, run.context.zone)
+        return None
 
     def _prepare(self, request: ModelRequest[Any], handler: Any) -> Runnable[Any, Any]:
         """The request within the budget, if there is one to make, and what follows its answer."""
@@ -188,5 +202,5 @@ class LongthreadMiddleware(AgentMiddleware[Any, Any]):
     async def abefore_model(self, state: Any, runtime: Runtime[Any]) -> Update | None:
         return await in_node_thread(self.before_model, state, runtime)
 
-    after_agent = before_model
-    aafter_agent = abefore_model
+    async def aafter_agent(self, state: Any, runtime: Runtime[Any]) -> Update | None:
+        return await in_node_thread(self.after_agent, state, runtime)

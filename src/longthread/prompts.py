@@ -19,6 +19,9 @@ RECALLED_LEAD = "Earlier lines:"
 RECALLED_CLOSE = "Use these lines where they help."
 SEARCH_TOOL = "Search everything said earlier in this conversation, by words, speaker and date."
 NOTHING_FOUND = "Nothing like that was said."
+OTHER_THREAD = "Earlier thread {name}"
+THIS_THREAD = "This thread"
+SAID_ELSEWHERE = "{note} (earlier thread, {day})"
 CUT = "[…]"
 SUPERSEDED = "[superseded]"
 SUPERSEDED_BY = "[superseded by: {note}]"
@@ -51,6 +54,9 @@ KINDS_RULE = (
     '"standing" is what the user says that holds from now on: who they are, their needs, '
     "preferences and limits, and how to answer them. Note each one apart. Only the user can "
     "change it. The assistant and tools never override the user."
+)
+FORGET_RULE = (
+    '"forget" is for the user asking you to forget something: its subject, in their words.'
 )
 IMPORTANCE_RULE = '"important" marks the few other notes that would do harm if forgotten.'
 SAID_ON = "Said on {day}:"

@@ -1,24 +1,25 @@
-"""The list of threads, who owns each, and what an owner's other threads can recall of it."""
+"""The list of threads, who may open each, and whose it is."""
 
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
+from uuid import uuid4
 
-from langgraph.store.base import BaseStore, InvalidNamespaceError, Item, PutOp
+from langgraph.store.base import BaseStore, GetOp, InvalidNamespaceError, Item, PutOp
 
 from longthread.archive import indexes
 from longthread.archive.chapters import EVERYTHING, ROOT, Archive, digest, seal, unseal
-from longthread.memory.recall.index import Vectors
-from longthread.memory.summary.items import parse
-from longthread.memory.text.messages import Line, now
+from longthread.errors import InputError
+from longthread.memory.text.messages import now
 from longthread.memory.text.secrets import mask
-from longthread.models.embeddings import embedder, forget_texts
+from longthread.models.embeddings import forget_texts
+from longthread.runtime.environment import is_service
 
 LOCAL = "local"  # the owner of a local command line
 NOBODY = "anonymous"
 _CANDIDATES = 100
-_TICKETS = 3
 _DELETED = (ROOT, "deleted")
 _ERASED_USERS = (ROOT, "erased")
 
@@ -42,8 +43,24 @@ def _listing(owner: str | None) -> tuple[str, ...]:
     return (ROOT, "threads") if owner is None else (ROOT, "threads", digest(owner))
 
 
-def _summaries(owner: str) -> tuple[str, ...]:
-    return (ROOT, "summaries", digest(owner))
+def _named(user: str) -> tuple[str, ...]:
+    """Lists the user's threads that have another owner: a service, or code."""
+    return (ROOT, "users", digest(user))
+
+
+def listings(owner: str | None, user: str | None) -> list[tuple[str, ...]]:
+    return [_listing(user), _named(user)] if user else [_listing(owner)]
+
+
+def user_in(about: Mapping[str, Any]) -> str:
+    """Whose thread it is: the user that a run named, or else its owner, if that is a person."""
+    return str(about.get("user") or (NOBODY if is_service(about["owner"]) else about["owner"]))
+
+
+def drop_summary(archive: Archive) -> None:
+    """0.1.0 kept a copy of each summary outside its thread."""
+    if about := describe(archive):
+        archive.store.delete((ROOT, "summaries", digest(about["owner"])), archive.thread_id)
 
 
 def describe(archive: Archive) -> dict[str, Any] | None:
@@ -51,16 +68,55 @@ def describe(archive: Archive) -> dict[str, Any] | None:
     return archive.read("about", "thread")
 
 
-def _list(archive: Archive, about: dict[str, Any]) -> None:
-    entry = seal({**about, "updated_at": now()})
-    archive.store.put(_listing(about["owner"]), archive.thread_id, entry, index=False)
+def _put(archive: Archive, about: Mapping[str, Any], entry: dict[str, Any] | None) -> None:
+    places = [_listing(about["owner"]), *([_named(about["user"])] if "user" in about else [])]
+    archive.store.batch([PutOp(place, archive.thread_id, entry, index=False) for place in places])
+
+
+def relist(archive: Archive, about: Mapping[str, Any]) -> None:
+    """Move the thread to the top of its lists, which tells any reader that it has changed."""
+    _put(archive, about, seal({**about, "updated_at": now(), "version": uuid4().hex}))
+
+
+def entry_of(archive: Archive) -> dict[str, Any] | None:
+    about = describe(archive)
+    item = archive.store.get(_listing(about["owner"]), archive.thread_id) if about else None
+    return {"thread_id": item.key, **unseal(item)} if item else None
+
+
+def version_of(entry: Mapping[str, Any]) -> str:
+    return str(entry.get("version") or entry["updated_at"])
+
+
+def versions(store: BaseStore, listed: Sequence[Mapping[str, Any]]) -> list[str | None]:
+    """Of those entries as they are now. None for a thread that has gone, or is another's."""
+    ops = [GetOp(_listing(entry["owner"]), entry["thread_id"]) for entry in listed]
+    found = [unseal(cast(Item, item)) if item else None for item in store.batch(ops)] if ops else []
+    return [
+        version_of(new) if new and user_in(new) == user_in(old) else None
+        for old, new in zip(listed, found, strict=True)
+    ]
+
+
+def _new(owner: str) -> dict[str, Any]:
+    return {"owner": owner, "since": datetime.now(UTC).isoformat()}
+
+
+def assign(archive: Archive, caller: str, user: str) -> None:
+    """Make it the thread of the `user` that a run names. It cannot pass to another."""
+    if not user or user_in(about := describe(archive) or _new(caller)) == user:
+        return
+    if user_in(about) not in (NOBODY, LOCAL):
+        raise InputError("This thread belongs to another user than user_id names.")
+    relist(archive, about := {**about, "user": user})
+    archive.write("about", "thread", about)
 
 
 def claim(archive: Archive, user: str) -> str:
     """Comes before a thread's first write of any kind. Returns the owner."""
     if not (about := describe(archive)):
-        about = {"owner": user, "since": datetime.now(UTC).isoformat()}
-        _list(archive, about)
+        about = _new(user)
+        relist(archive, about)
         archive.write("about", "thread", about)
     return str(about["owner"])
 
@@ -74,7 +130,7 @@ def entitle(archive: Archive, title: str) -> str:
     if "title" not in (about := describe(archive) or {}):
         return ""
     about = {**about, "title": as_title(title)}
-    _list(archive, about)
+    relist(archive, about)
     archive.write("about", "thread", about)
     return str(about["title"])
 
@@ -82,19 +138,21 @@ def entitle(archive: Archive, title: str) -> str:
 def touch(archive: Archive, user: str, first_words: str, graph: str = "") -> None:
     """Note that the thread was used. Its first run gives it a title."""
     before = describe(archive)
-    about = dict(before or {"owner": user, "since": datetime.now(UTC).isoformat()})
+    about = dict(before or _new(user))
     if "title" not in about:
         about["title"] = as_title(first_words)
         if about["owner"] == NOBODY != user:
             archive.store.delete(_listing(NOBODY), archive.thread_id)
             about["owner"] = user
     about |= {"graph": graph} if graph else {}
-    _list(archive, about)
+    relist(archive, about)
     if about != before:
         archive.write("about", "thread", about)
 
 
-def _latest(store: BaseStore, namespace: tuple[str, ...], limit: int, offset: int) -> list[Item]:
+def latest_in(
+    store: BaseStore, namespace: tuple[str, ...], limit: int = EVERYTHING, offset: int = 0
+) -> list[Item]:
     """Databases give the latest first. A store in memory gives no order."""
     if any(name in type(store).__module__ for name in ("sqlite", "postgres", "grpc")):
         return [*store.search(namespace, limit=limit, offset=offset)]
@@ -107,9 +165,16 @@ def entries(
 ) -> list[dict[str, Any]]:
     """One owner's threads, or everyone's, most recently used first, with or without a run."""
     found = [
-        {"thread_id": i.key, **unseal(i)} for i in _latest(store, _listing(owner), limit, offset)
+        {"thread_id": i.key, **unseal(i)} for i in latest_in(store, _listing(owner), limit, offset)
     ]
     return sorted(found, key=lambda thread: thread["updated_at"], reverse=True)
+
+
+def of_user(store: BaseStore, user: str, owner: str | None = None) -> list[str]:
+    """The ids of the user's threads, or of those among them that `owner` may open."""
+    items = (item for place in listings(None, user) for item in latest_in(store, place))
+    found = {item.key: unseal(item) for item in items}
+    return [id_ for id_, e in found.items() if user_in(e) == user and owner in (None, e["owner"])]
 
 
 def listed(
@@ -131,12 +196,12 @@ def _dated(items: list[Item]) -> list[tuple[str, datetime]]:
 
 
 def deleted(store: BaseStore, limit: int, offset: int = 0) -> list[tuple[str, datetime]]:
-    return _dated(_latest(store, _DELETED, limit, offset))
+    return _dated(latest_in(store, _DELETED, limit, offset))
 
 
 def erased_users(store: BaseStore, limit: int, offset: int = 0) -> list[tuple[str, datetime]]:
     """By the digest of their names."""
-    return _dated(_latest(store, _ERASED_USERS, limit, offset))
+    return _dated(latest_in(store, _ERASED_USERS, limit, offset))
 
 
 def deletion(archive: Archive) -> Deletion | None:
@@ -158,8 +223,8 @@ def erase(archive: Archive, when: Deletion | None = None) -> None:
     mark = seal({name: date.isoformat() for name, date in dates.items()})
     archive.store.put(_DELETED, archive.thread_id, mark, index=False)
     if about := describe(archive):
-        archive.store.delete(_summaries(about["owner"]), archive.thread_id)
-        archive.store.delete(_listing(about["owner"]), archive.thread_id)
+        drop_summary(archive)
+        _put(archive, about, None)
     archive.erase()
     _scrub(archive.store)
     indexes.forget(archive.thread_id)
@@ -189,46 +254,11 @@ def erase_user(store: BaseStore, user: str) -> list[str]:
             own = [item for item in items if item.namespace[1] == name]
             store.batch([PutOp(item.namespace, item.key, None) for item in own])
     _scrub(store)
-    return [entry["thread_id"] for entry in entries(store, user)]
-
-
-def share_summary(archive: Archive, summary: str) -> None:
-    """Make the summary searchable from the owner's other threads."""
-    about = describe(archive)
-    if not about or about["owner"] == NOBODY or not summary or archive.scope:
-        return
-    summary = mask(summary)
-    value = {"summary": summary, "day": now()[:10], "embeddings": embedder().name, "vector": ""}
-    # SQLite's vector extension is missing from many builds of Python, so rank without it there.
-    if not getattr(archive.store, "index_config", None):
-        vectors = embedder()([summary])
-        value["vector"] = "" if vectors is None else indexes.pack_vectors(vectors)
-    archive.store.put(_summaries(about["owner"]), archive.thread_id, seal(value), ["summary"])
-
-
-def from_other_threads(
-    archive: Archive, user: str, query: str, vector: Vectors | None
-) -> list[Line]:
-    """The items of the user's other summaries that are nearest to the query."""
-    about = describe(archive)
-    if user == NOBODY or not about or about["owner"] != user:
-        return []
-    nearest: list[tuple[float, str, dict[str, Any]]] = []
-    for item in archive.store.search(_summaries(user), query=query, limit=_CANDIDATES):
-        value, score = unseal(item), item.score or 0.0
-        if value["vector"] and vector is not None and value["embeddings"] == embedder().name:
-            score = float(indexes.unpack_vectors(value["vector"], 1)[0] @ vector)
-        if item.key != archive.thread_id:
-            nearest.append((score, item.key, value))
-    return [
-        Line(thread_id, 0, "summary", "earlier thread", value["day"], row.text)
-        for _, thread_id, value in sorted(nearest, key=lambda found: -found[0])[:_TICKETS]
-        for row in parse(value["summary"])[:100]
-        if row.text and not row.closed
-    ]
+    owned = [entry["thread_id"] for entry in entries(store, user)]
+    return list(dict.fromkeys([*owned, *of_user(store, user)]))
 
 
 def copy(archive: Archive, thread_id: str) -> None:
     archive.copy_to(thread_id)
     if about := describe(archive):
-        _list(Archive(archive.store, thread_id), about)
+        relist(Archive(archive.store, thread_id), about)

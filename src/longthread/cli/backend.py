@@ -15,7 +15,8 @@ from langgraph.pregel.remote import RemoteException, RemoteGraph
 from langgraph_sdk.client import LangGraphClient
 from pydantic import ValidationError
 
-from longthread.archive import threads
+from longthread.archive import across, threads
+from longthread.archive.catalogue import Scope
 from longthread.archive.chapters import EVERYTHING, Archive, digest
 from longthread.cli.projects import Project
 from longthread.context import Context
@@ -28,6 +29,7 @@ from longthread.runtime.guard import guarded
 from longthread.runtime.locks import one_writer
 from longthread.runtime.pool import in_thread
 from longthread.storage.database import open_database
+from longthread.storage.migrations import share_unfolded
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,9 @@ class Backend(ABC):
 
     @abstractmethod
     async def report(self, thread_id: str, kind: str, **options: Any) -> Any: ...
+
+    @abstractmethod
+    async def search(self, text: str, user_id: str, limit: int) -> list[dict[str, Any]]: ...
 
     @abstractmethod
     async def delete(self, thread_id: str) -> None: ...
@@ -171,6 +176,10 @@ class Local(Backend):
         record = await in_thread(Record.of, (await self.open(thread_id)).graph, thread_id)
         return await in_thread(partial(record.report, kind, **options))
 
+    async def search(self, text: str, user_id: str, limit: int) -> list[dict[str, Any]]:
+        await share_unfolded(self.saver, store := self.saver.store)
+        return await in_thread(across.search, store, Scope(user=user_id or None), text, limit)
+
     async def delete(self, thread_id: str) -> None:
         about = await in_thread(threads.describe, Archive(self.saver.store, thread_id))
         if not about and not await graphs.latest(self.saver, thread_id):
@@ -246,6 +255,11 @@ class Remote(Backend):
         except httpx.HTTPStatusError as error:
             raise translate(error) from None
 
+    async def search(self, text: str, user_id: str, limit: int) -> list[dict[str, Any]]:
+        asked: dict[str, Any] = {"q": text, "user_id": user_id, "limit": limit}
+        response = await self.client.get("/longthread/search", params=asked)
+        return list(response.raise_for_status().json()["lines"])
+
     async def delete(self, thread_id: str) -> None:
         (await self.client.delete(f"/threads/{thread_id}")).raise_for_status()
 
@@ -258,12 +272,20 @@ class Remote(Backend):
         return shared if user == threads.NOBODY else str(uuid5(UUID(shared), user))
 
     async def erase_user(self, user: str) -> tuple[int, str]:
-        if (await self._get("", limit=1))["user"] != user:
+        response = await self.client.get("/longthread/user-threads", params={"user_id": user})
+        if response.status_code == 403:
             raise InputError(
-                f"Through a server, this needs the token of {user}. "
+                f"Through a server, this needs the token of {user}, or a service key. "
                 "Or run it on the database itself, without --url."
             )
-        api, gone = LangGraphClient(self.client), set[str]()
+        named = response.raise_for_status().json()
+        for thread_id in (gone := set(named["threads"])):
+            await self.delete(thread_id)
+        left = f"Not reached: {named['elsewhere']} threads that another key made for this user."
+        left *= bool(named["elsewhere"])
+        if (await self._get("", limit=1))["user"] != user:
+            return len(gone), left
+        api = LangGraphClient(self.client)
         crons: list[Any] = []
         while page := await api.crons.search(limit=limits.PAGE_SIZE, offset=len(crons)):
             crons += page
@@ -281,7 +303,9 @@ class Remote(Backend):
             for item in items:
                 at = item["namespace"].index(digest(user)) - 1
                 await api.store.delete_item(item["namespace"][at:], item["key"])
-        return len(gone), "Not reached: what the user stored outside Longthread's namespaces."
+        return len(
+            gone
+        ), f"Not reached: what the user stored outside Longthread's namespaces. {left}".strip()
 
 
 def translate(error: Exception) -> Exception:

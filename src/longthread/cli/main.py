@@ -11,6 +11,7 @@ import click
 
 from longthread.cli import output
 from longthread.cli.commands.importing import import_
+from longthread.cli.commands.searching import search
 from longthread.cli.options import (
     connected,
     graph_option,
@@ -189,3 +190,4 @@ def serve(host: str, port: int) -> None:
 
 
 main.add_command(import_)
+main.add_command(search)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
@@ -10,6 +11,7 @@ from longthread.memory.text.dates import MONTHS
 from longthread.memory.text.messages import Line
 
 _OUR_TAGS = re.compile(r"<(?=\s{0,9}/?\s{0,9}(?:notes|recalled|messages|profile)\b)", re.IGNORECASE)
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _ACK = AIMessage(prompts.ACKNOWLEDGEMENT)
 
 
@@ -40,14 +42,22 @@ def day_heading(day: str, previous: str) -> str:
     return f"{int(day[8:])} {MONTHS[int(day[5:7]) - 1][:3].title()}{year}"
 
 
+def heading(line: Line, previous: Line | None) -> str:
+    """What goes above a line that is of another day or thread than the one before it."""
+    thread, day = (previous.thread, previous.day) if previous else ("", "")
+    if line.thread == thread:
+        return day_heading(line.day, day) if line.day != day else ""
+    # Of a UUID, the start is enough.
+    name = " ".join(line.thread.split())[: 8 if _UUID.fullmatch(line.thread) else 40]
+    where = prompts.OTHER_THREAD.format(name=name) if name else prompts.THIS_THREAD
+    return f"{where}, {day_heading(line.day, '')}"
+
+
 def by_day(lines: Sequence[Line]) -> str:
-    rows, day = [], ""
-    for line in lines:
-        if line.day != day:
-            rows.append(day_heading(line.day, day))
-            day = line.day
-        rows.append(spoken(line))
-    return "\n".join(rows)
+    rows = (
+        [heading(line, before), spoken(line)] for before, line in pairwise([None, *lines]) if line
+    )
+    return "\n".join(row for pair in rows for row in pair if row)
 
 
 def recalled_block(lines: Sequence[Line]) -> list[BaseMessage]:

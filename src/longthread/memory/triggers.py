@@ -8,11 +8,13 @@ from langchain_core.messages import BaseMessage
 
 from longthread.memory.prompt import in_force
 from longthread.memory.recall.index import Embed
+from longthread.memory.summary.cues import asks_to_forget
 from longthread.memory.text.messages import group, is_complete, text_of
 from longthread.memory.text.tokens import count_message, count_messages
 from longthread.memory.text.words import sentences, terms
 
 Trigger = Literal["turns", "tokens", "long_message", "topic_shift", "decision"]
+FORGET = "forget"  # it comes with any other: a request should not wait for the next summary
 
 _OPENS = re.compile(
     r"\b(?:also (?:need|want|like|would|find|get|look)|as well|by the way|unrelated|separately"
@@ -45,6 +47,8 @@ def to_fold(
     rest = [message for message in messages if message.id not in held]
     if trigger == "topic_shift" and (asked := _asked(rest)):
         keep = max(keep, len(rest) - asked[-1])
+    if trigger == FORGET:
+        keep = min(keep, 1)  # the summary model has to read the request
     units = group(rest)
     kept: list[BaseMessage] = []
     if units and units[-1][0].type == "ai" and not is_complete(units[-1]):
@@ -90,12 +94,15 @@ def fired(
     embed: Embed,
 ) -> str:
     """The trigger that fires now, or an empty string."""
+    asked = _asked(messages)
+    if enabled and asked and asks_to_forget(text_of(messages[asked[-1]])):
+        return FORGET
     foldable = to_fold(messages, keep, budget)
     if not foldable:
         return ""
     sizes = [count_message(message) for message in messages if message.type != "system"]
     # Events wait for a few turns to gather, so that they cannot fire on every one.
-    settled = turn_count >= 2 and len(_asked(messages)) >= 3
+    settled = turn_count >= 2 and len(asked) >= 3
     checks: dict[Trigger, Callable[[], bool]] = {
         "long_message": lambda: max(map(count_message, foldable)) > budget // 3,
         "topic_shift": lambda: settled and _shifts_topic(messages, embed),

@@ -3,7 +3,7 @@
 from langchain_core.messages import RemoveMessage
 from langgraph.runtime import Runtime
 
-from longthread.archive import threads
+from longthread.archive import sharing
 from longthread.archive.chapters import START, Position, calls_of, dump_message
 from longthread.archive.indexes import folded_in
 from longthread.context import Context
@@ -73,7 +73,6 @@ def commit(state: ChatState, runtime: Runtime[Context]) -> Update:
     folded_in(run.archive, chapter["id"], run.context.zone)
     for attempt in range(MAX_ATTEMPTS if draft["folds"] else 0):
         drafts.discard(run.archive, drafts.key_of(run.archive, draft["folds"][0], attempt + 1))
-    threads.share_summary(run.archive, after)
     update: Update = {"chapter": chapter["id"], "summary": after, "draft": None}
     update |= {"summarize_now": False, "turn_count": 0, "quiet_until": 0}
     update |= {"failed": None} if state.get("failed") else {}
@@ -85,5 +84,7 @@ def commit(state: ChatState, runtime: Runtime[Context]) -> Update:
         update["folded"] = [*state.get("folded", []), *ids]
     else:
         update["messages"] = [RemoveMessage(id=id_) for id_ in ids]
-    history.leave_mark(run, chapter["id"], history.after(state, update)["messages"], update)
+    left = history.after(state, update)
+    history.leave_mark(run, chapter["id"], left["messages"], update)
+    sharing.share(run.archive, left, run.context.zone)
     return update

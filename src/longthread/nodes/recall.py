@@ -7,7 +7,6 @@ from typing import Any
 from langchain_core.messages import BaseMessage, SystemMessage
 from langgraph.runtime import Runtime
 
-from longthread.archive import threads
 from longthread.archive.chapters import messages_of
 from longthread.archive.search import Searchable
 from longthread.context import Context
@@ -17,6 +16,7 @@ from longthread.memory.recall.excerpts import relevance_to
 from longthread.memory.recall.packing import pack
 from longthread.memory.recall.query import to_query
 from longthread.memory.recall.ranking import rank
+from longthread.memory.summary.hiding import Hidden
 from longthread.memory.text.messages import Line, day_of, text_of, to_lines
 from longthread.memory.text.tokens import count_tools
 from longthread.models.embeddings import embed_again
@@ -60,10 +60,14 @@ class Request:
         self.question = next(reversed(asked or folded), None)
         self.text = text_of(self.question) if self.question else ""
         self.summary, self.today = state.get("summary") or "", today(self.question, run)
+        # The exchange under way stays whole, even if it is the request to forget.
+        past = self.messages.index(asked[-1]) if asked else 0
+        hidden = Hidden.of(self.summary, run.others.forgotten)
+        self.messages[:past] = hidden.messages(self.messages[:past], run.turns)
         own = system.content if system else context.system_prompt
         self.plan = prompt.plan(
             prompt.instructions_for(own, context.user_profile, self.today),
-            self.summary,
+            run.others.summary(self.summary, dated=True),
             [*folded, *self.messages],
             context.max_prompt_tokens,
             count_tools(tools),
@@ -73,24 +77,25 @@ class Request:
 
     def search(self) -> list[Line]:
         """In the archive, and in messages that may not fit the prompt."""
-        run, shown, across = self.run, self.plan.shown, self.run.context.recall_across_threads
+        run, shown, others = self.run, self.plan.shown, self.run.others
         lines = to_lines(self.messages, run.turns, run.context.zone)
         left_out = [line for line in lines if line.id not in shown and line.role != "system"]
-        if not self.question or not (run.head or left_out or across):
+        if not self.question or not (run.head or left_out or others.user):
             return []
         recent = [text_of(unit[0]) for unit in self.plan.past[-2:]]
         if not (query := to_query(self.text, recent, embed_again, self.today)):
             return []
-        shared = (
-            threads.from_other_threads(run.archive, run.user, query.text, query.vector)
-            if across
-            else []
-        )
         last = {unit[0].id for unit in self.plan.past[-2:]}
         excerpted = sum(line.id in last for line in left_out[-2:])
         found = Searchable.of(
-            run.archive, run.head, self.summary, left_out, run.context.zone, shared, excerpted
-        )
+            run.archive,
+            run.head,
+            self.summary,
+            left_out,
+            run.context.zone,
+            excerpted,
+            others.forgotten,
+        ).after(*others.near(query, self.summary))
         if not found.index.lines:
             return []
         ranking = rank(found.index, query, run.context.chat_profile.most_replies)
@@ -102,6 +107,7 @@ def register(state: Mapping[str, Any], run: Run) -> None:
     """List the thread, under its first words."""
     opening = next((text_of(m) for m in state["messages"] if m.type == "human"), "")
     following.touch(run.archive, run.user, opening, run.graph, bool(run.head))
+    run.assign()
 
 
 def recall(state: ChatState, runtime: Runtime[Context], tools: Sequence[Any] = ()) -> Update:
@@ -110,6 +116,8 @@ def recall(state: ChatState, runtime: Runtime[Context], tools: Sequence[Any] = (
     register(state, run)
     update |= history.take_in({**state, **update}, run)
     state = history.after(state, update)
+    if not wants_reply(state):
+        return update  # `recalled` goes on showing the last prompt's lines
     with run.counting():
-        lines = Request(state, run, tools).search() if wants_reply(state) else []
+        lines = Request(state, run, tools).search()
     return {**update, "recalled": [line.shown() for line in lines]}

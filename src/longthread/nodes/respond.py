@@ -10,6 +10,7 @@ from langchain_core.runnables import Runnable
 from langgraph.config import get_config
 from langgraph.runtime import Runtime
 
+from longthread.archive import recalled, sharing
 from longthread.archive.indexes import folded_in
 from longthread.context import Context
 from longthread.memory import triggers
@@ -25,8 +26,6 @@ from longthread.runtime import history
 from longthread.runtime.pool import step
 from longthread.runtime.run import PAUSES, Run, Update, to_remember
 from longthread.state import ChatState
-
-_PREVIEW = 80
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ def note_reply(state: ChatState, run: Run, prompt: Prompt, reply: BaseMessage) -
     scale = _scale(reply, prompt, run)
     return {
         "heard": reply.id,
-        "recalled": [line.shown(_PREVIEW) for line in prompt.recalled],
+        "recalled": recalled.keep(run.archive, prompt.recalled),
         "prompt_tokens": {**prompt.sizes, "budget": run.context.max_prompt_tokens},
         **({"token_scale": scale} if scale != run.scale else {}),
     }
@@ -122,7 +121,9 @@ def _conclude(state: ChatState, run: Run, update: Update, foreseen: str = "") ->
     replying = any(getattr(reply, "tool_calls", None) for reply in update.get("messages", []))
     if (settings := to_remember(run.context, replying=replying)) != state.get("settings", {}):
         update["settings"] = settings
-    return {**update, "trigger": find_trigger(history.after(state, update), run) or foreseen}
+    after = history.after(state, update)
+    sharing.share(run.archive, after, run.context.zone)
+    return {**update, "trigger": find_trigger(after, run) or foreseen}
 
 
 def respond(

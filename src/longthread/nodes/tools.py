@@ -13,10 +13,9 @@ from longthread import prompts
 from longthread.archive.search import Searchable
 from longthread.memory.quoting import by_day, quote
 from longthread.memory.recall.packing import Room, pack
-from longthread.memory.recall.query import Query, to_query
+from longthread.memory.recall.query import for_search
 from longthread.memory.recall.ranking import Ranking, rank
 from longthread.memory.text.messages import Line, to_lines
-from longthread.memory.text.words import terms
 from longthread.models.embeddings import embed_again
 from longthread.runtime import history
 from longthread.runtime.pool import in_node_thread
@@ -49,9 +48,7 @@ def _search(
 
     scores = np.array([*map(allowed, found.index.lines)], np.float32)
     if scores.any() and query.strip():
-        plain = Query(query, dict.fromkeys(terms(query), 1.0), None, date.today())
-        asked_for = to_query(query, [], embed_again, plain.today) or plain
-        scores *= rank(found.index, asked_for).chances
+        scores *= rank(found.index, for_search(query, embed_again, date.today())).chances
     else:
         scores *= 0.95 ** (scores.sum() - scores.cumsum())
     if not scores.any():

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from langchain_core.messages import BaseMessage
 from langgraph.runtime import Runtime
 
+from longthread.archive.search import Searchable
 from longthread.context import Context
 from longthread.memory.summary import verify as rules
+from longthread.memory.summary.hiding import Subject
 from longthread.memory.summary.items import Change
+from longthread.memory.text.messages import Line
 from longthread.memory.text.tokens import count_messages
 from longthread.runtime.drafting import current_summary, lines_of
 from longthread.runtime.run import Run, Update
@@ -30,8 +33,13 @@ def to_be_folded(state: ChatState) -> list[BaseMessage]:
 def check(
     changes: Sequence[Change], state: ChatState, run: Run, messages: Sequence[BaseMessage]
 ) -> rules.Verdict:
-    summary = current_summary(state, run)
-    return rules.verify(changes, summary, lines_of(messages, run), run.context.profile)
+    summary, lines = current_summary(state, run), lines_of(messages, state, run)
+
+    def find(subject: Subject, text: str) -> list[Line]:
+        found = Searchable.of(run.archive, run.head, summary, lines, run.context.zone)
+        return found.about(subject, text)
+
+    return rules.verify(changes, run.others.summary(summary), lines, run.context.profile, find)
 
 
 def verify(state: ChatState, runtime: Runtime[Context]) -> Update:

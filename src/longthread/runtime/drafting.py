@@ -12,6 +12,7 @@ from langchain_core.runnables.config import ContextThreadPoolExecutor
 from longthread import prompts
 from longthread.memory.prompt import SUMMARY_SHARE
 from longthread.memory.summary import drafting
+from longthread.memory.summary.hiding import Hidden
 from longthread.memory.summary.items import Change, mark_edits, merge
 from longthread.memory.summary.sources import user_language
 from longthread.memory.text.messages import Line, group, now, to_lines
@@ -30,8 +31,9 @@ _HARMLESS = [Line("", 1, "user", "user", "", "Hello.")]
 Notes = tuple[list[Change], list[str]]  # and what was repaired
 
 
-def lines_of(messages: Sequence[BaseMessage], run: Run) -> list[Line]:
-    return drafting.masked(to_lines(messages, run.turns, run.context.zone))
+def lines_of(messages: Sequence[BaseMessage], state: ChatState, run: Run) -> list[Line]:
+    shown = Hidden.of(state.get("summary") or "").messages(messages, run.turns)
+    return drafting.masked(to_lines(shown, run.turns, run.context.zone))
 
 
 def current_summary(state: ChatState, run: Run) -> str:
@@ -42,7 +44,8 @@ def current_summary(state: ChatState, run: Run) -> str:
 class Drafting:
     def __init__(self, state: ChatState, run: Run, messages: Sequence[BaseMessage]) -> None:
         self.run, self.messages, context = run, messages, run.context
-        self.lines, self.summary = lines_of(messages, run), current_summary(state, run)
+        self.lines = lines_of(messages, state, run)
+        self.summary = run.others.summary(current_summary(state, run))
         self.failed = state.get("failed") or {"count": 0, "calls": []}
         self.draft = Draft(
             folds=[line.id for line in self.lines],

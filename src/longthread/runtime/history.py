@@ -50,6 +50,12 @@ def _heard(messages: Sequence[BaseMessage], last: str | None) -> int:
     return max(marked or ours, default=0)
 
 
+def withdrawn(state: Mapping[str, Any]) -> list[RemoveMessage]:
+    """Takes back the messages that this run brought."""
+    live = unfolded(state)
+    return [RemoveMessage(id=m.id) for m in live[_heard(live, state.get("heard")) :] if m.id]
+
+
 def take_in(state: Mapping[str, Any], run: Run) -> Update:
     """Set aside what is already known, and date the question."""
     messages: list[BaseMessage] = state["messages"]

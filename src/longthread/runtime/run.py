@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from langgraph.runtime import Runtime
 
+from longthread.archive import threads
+from longthread.archive.across import Others
 from longthread.archive.chapters import Archive, Chapter
 from longthread.archive.threads import NOBODY, LocalUser
 from longthread.context import Context
@@ -15,6 +18,7 @@ from longthread.memory.text.tokens import Counter, counting, scaled
 from longthread.models.chat import check_remote
 from longthread.models.tokenizers import tokenizer_of
 from longthread.runtime import limits
+from longthread.runtime.identity import named_by, person_of
 
 Update = dict[str, Any]
 
@@ -95,7 +99,7 @@ class Run:
     archive: Archive
     head: Chapter | None  # the newest chapter
     scale: float = 1  # by which reported usage has corrected the token estimate
-    user: str = NOBODY
+    user: str = NOBODY  # the caller
     remote: bool = False
     graph: str = ""  # its id on a server
 
@@ -117,7 +121,7 @@ class Run:
             archive,
             archive.head(state.get("chapter")),
             state.get("token_scale") or 1,
-            server.user.identity if server and server.user else NOBODY,
+            (server and server.user and server.user.identity) or NOBODY,
             is_remote(runtime),
             server.graph_id if server else "",
         )
@@ -132,6 +136,16 @@ class Run:
     def turns(self) -> int:
         """How many are folded."""
         return self.head["end"]["turns"] if self.head else 0
+
+    def assign(self) -> None:
+        """Refuses a run that names a user who is not the caller's to name, or not the thread's."""
+        threads.assign(self.archive, self.user, named_by(self.user, self.context.user_id))
+
+    @cached_property
+    def others(self) -> Others:
+        if not self.context.recall_across_threads:
+            return Others(self.archive)
+        return Others.of(self.archive, person_of(self.user, self.context.user_id))
 
     def exact_counter(self, *, summary: bool = False) -> Counter | None:
         model = self.context.summary_model if summary else self.context.model

@@ -1,5 +1,6 @@
 """What happens when a server starts with Longthread's routes."""
 
+import asyncio
 import logging
 import os
 import threading
@@ -22,6 +23,7 @@ from longthread.runtime.environment import is_dev_server
 from longthread.runtime.graphs import own_context
 from longthread.runtime.pool import in_thread
 from longthread.server import origins, rate, tokens
+from longthread.storage.migrations import share_unfolded
 
 log = logging.getLogger("longthread")
 
@@ -48,6 +50,13 @@ def _protect_server_files() -> None:
     folder.chmod(0o700)
 
 
+async def _migrate() -> None:
+    host = current()
+    while not host.loop():
+        await asyncio.sleep(0.5)
+    await share_unfolded(await host.saver(), await host.store())
+
+
 @asynccontextmanager
 async def lifespan(app: FastAPI) -> AsyncIterator[None]:
     tokens.check_settings()
@@ -63,4 +72,6 @@ async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         await following.catch_up()
         log.info("Chat page: %s/chat", os.getenv("LANGGRAPH_API_URL"))
     following.start()
+    migrating = asyncio.create_task(_migrate())
     yield
+    migrating.cancel()

@@ -11,7 +11,13 @@ from starlette.exceptions import HTTPException
 
 from longthread.archive.threads import LOCAL, NOBODY
 from longthread.errors import SetupError
-from longthread.runtime.environment import auth_is_on, is_dev_server
+from longthread.runtime.environment import (
+    api_keys,
+    auth_is_on,
+    is_dev_server,
+    is_service,
+    service_keys,
+)
 from longthread.runtime.pool import in_thread
 
 _SHORTEST_KEY = 16
@@ -20,18 +26,17 @@ _CLOCK_DRIFT = 60  # seconds by which the issuer may be ahead
 _ASYMMETRIC = ["RS256", "RS384", "RS512", "PS256", "ES256", "ES384", "EdDSA"]
 
 
-def _api_keys() -> list[tuple[str, str]]:
-    pairs = (pair.strip() for pair in os.getenv("LONGTHREAD_API_KEYS", "").split(","))
-    return [(pair.partition(":")[0], pair.partition(":")[2]) for pair in pairs if pair]
-
-
 def check_settings() -> None:
-    for user, key in _api_keys():
-        if user in ("", LOCAL, NOBODY) or len(key) < _SHORTEST_KEY:
+    services = service_keys()
+    for setting, pairs in ("API_KEYS", api_keys()), ("SERVICE_KEYS", services):
+        if any(name in ("", LOCAL, NOBODY) or len(key) < _SHORTEST_KEY for name, key in pairs):
             raise SetupError(
-                f"LONGTHREAD_API_KEYS takes user:key,user:key. A key needs {_SHORTEST_KEY} "
-                f"characters or more, and a user cannot be called {LOCAL} or {NOBODY}."
+                f"LONGTHREAD_{setting} takes name:key,name:key. A key needs {_SHORTEST_KEY} "
+                f"characters or more, and no one can be called {LOCAL} or {NOBODY}."
             )
+    for name, key in api_keys():
+        if is_service(name) and (name, key) not in services:
+            raise SetupError(f"{name} is a user and a service, with different keys. Rename one.")
     if 0 < len(os.getenv("LONGTHREAD_JWT_SECRET", "")) < _SHORTEST_SECRET:
         raise SetupError(f"LONGTHREAD_JWT_SECRET needs {_SHORTEST_SECRET} characters or more.")
     if os.getenv("LONGTHREAD_JWKS_URL") and not os.getenv("LONGTHREAD_JWT_AUDIENCE"):
@@ -61,7 +66,8 @@ def _subject(token: str) -> str | None:
         )
     except jwt.PyJWTError:
         return None
-    return str(claims["sub"]) if int(claims["exp"]) > time.time() else None
+    user = str(claims["sub"])
+    return user if int(claims["exp"]) > time.time() and not is_service(user) else None
 
 
 async def identify(headers: Mapping[str, str]) -> str:
@@ -71,7 +77,8 @@ async def identify(headers: Mapping[str, str]) -> str:
             return NOBODY
         raise HTTPException(401, "A deployed server needs LONGTHREAD_API_KEYS or a JWT setting.")
     token = headers.get("authorization", "").partition(" ")[2] or headers.get("x-api-key", "")
-    users = [user for user, key in _api_keys() if hmac.compare_digest(key.encode(), token.encode())]
+    keys = [*service_keys(), *api_keys()]
+    users = [user for user, key in keys if hmac.compare_digest(key.encode(), token.encode())]
     user = users[0] if users else await in_thread(_subject, token)
     if not token or not user or user in (LOCAL, NOBODY):
         raise HTTPException(401, "Send a valid token, as Authorization: Bearer <token>.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from longthread import prompts
+from longthread.memory.summary.hiding import Hidden, split
 from longthread.memory.summary.items import Change, parse
 from longthread.memory.text.messages import Line
 from longthread.memory.text.words import overlap, sentences, terms
@@ -48,7 +49,9 @@ def by_person(before: str, after: str, turn: int) -> list[Correction]:
     """The notes that an edit changed or deleted, after `turn`."""
     if before == after:
         return []
-    old, new = ({item.text: item for item in parse(text) if item.text} for text in (before, after))
+    old, new = (
+        {item.text: item for item in split(parse(text))[0] if item.text} for text in (before, after)
+    )
     added, found = [text for text in new if text not in old][:50], []
     for text, item in old.items():
         if item.turns and text not in new and not item.closed:
@@ -101,8 +104,10 @@ def _labelled(line: Line, label: str, gone: frozenset[str], correction: Correcti
     return replace(line, text=f"{line.text[:at]}{label} {line.text[at:]}")
 
 
-def marker(corrections: Sequence[Correction], summary: str) -> Callable[[Line], Line]:
-    """The mark gives what holds now, unless the summary does."""
+def marker(
+    corrections: Sequence[Correction], summary: str, hidden: Hidden
+) -> Callable[[Line], Line]:
+    """The mark gives what holds now, unless the summary does. What is `hidden` is taken out."""
     following = {correction.old: correction for correction in corrections}
     noted = set(terms(summary)) if corrections else set()
 
@@ -112,13 +117,15 @@ def marker(corrections: Sequence[Correction], summary: str) -> Callable[[Line], 
         return correction.new
 
     def mark(line: Line) -> Line:
+        line = hidden.line(line)
         said, words = line, set(terms(line.text)) if corrections else set()
         for correction in reversed(corrections):
             # A note that a person deleted and then put back holds again.
             if correction.words.isdisjoint(words) or correction.old in summary:
                 continue
             if _outdates(correction, current := latest(correction), said, noted):
-                told = prompts.SUPERSEDED if current in summary else prompts.SUPERSEDED_BY
+                known = current in summary or hidden.mentioned_in(current)
+                told = prompts.SUPERSEDED if known else prompts.SUPERSEDED_BY
                 label = told.format(note=current) if current else prompts.WITHDRAWN
                 line = _labelled(line, label, correction.words - set(terms(current)), correction)
         return line

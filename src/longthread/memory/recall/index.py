@@ -50,7 +50,7 @@ def number(text: str) -> int:
     return zlib.crc32(text.encode())
 
 
-def _keys(words: Sequence[str]) -> NDArray[np.uint32]:
+def keys_of(words: Sequence[str]) -> NDArray[np.uint32]:
     """Two numbers for each term. The second stands for its first letters, by which inflected
     forms match in any language."""
     roots = [word[:_ROOT_LETTERS] if word.isalpha() else word for word in words]
@@ -113,7 +113,7 @@ class Index:
             )
         vectors = embed(texts) if embed else None
         vectors = np.zeros((len(texts), 0), np.float32) if vectors is None else vectors
-        return cls.from_arrays(lines, np.array(features, FEATURES), _keys(words), vectors)
+        return cls.from_arrays(lines, np.array(features, FEATURES), keys_of(words), vectors)
 
     @classmethod
     def from_arrays(
@@ -166,7 +166,7 @@ class Index:
     def keyword_scores(self, words: Sequence[str]) -> tuple[Vectors, Vectors, Vectors]:
         """BM25 with a row for each word, in which a root alone counts half; how rare each word
         is; and a score for the lines in which two of the words follow each other."""
-        lengths, wanted = self.features["terms"], _keys(words)
+        lengths, wanted = self.features["terms"], keys_of(words)
         average = max(float(lengths.mean()), 1)
         # One pass over all the terms leaves the few that can match.
         sieve = np.zeros(1 << 16, bool)

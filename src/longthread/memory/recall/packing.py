@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from longthread import prompts
-from longthread.memory.quoting import day_heading, recalled_block, spoken
+from longthread.memory.quoting import day_heading, heading, recalled_block, spoken
 from longthread.memory.recall.index import Index
 from longthread.memory.recall.ranking import Ranking
 from longthread.memory.text.messages import Line
@@ -48,11 +48,12 @@ def _joined(pieces: Sequence[Line]) -> Line:
         text += piece.text if piece.part == following else f"{prompts.CUT} {piece.text}"
         following = piece.part + 1
     text += prompts.CUT if following < pieces[-1].parts else ""
-    return replace(pieces[0], text=text.strip(), part=0, parts=1, block="")
+    rank = min(piece.rank for piece in pieces)
+    return replace(pieces[0], text=text.strip(), part=0, parts=1, block="", rank=rank)
 
 
 def pack(index: Index, ranking: Ranking, room: Room, mark: Callable[[Line], Line]) -> list[Line]:
-    """The lines to recall, in the order that they were said. `mark` may add to a line's text."""
+    """The lines to recall, in the order that they were said. `mark` may change or empty a text."""
     chances = ranking.chances
     worth = ranking.need * chances / (index.features["tokens"] + _OVERHEAD)
     count = min(len(worth), max(_CANDIDATES, room.most // 20))
@@ -60,13 +61,17 @@ def pack(index: Index, ranking: Ranking, room: Room, mark: Callable[[Line], Line
     order = sorted(best[worth[best] >= WORTH_SENDING].tolist(), key=lambda at: (-worth[at], -at))
     chosen: dict[int, Line] = {}
     texts: set[tuple[str, str]] = set()
-    days: set[str] = set()
+    days, threads = set[str](), {""}
     used = count_messages(recalled_block([Line("", 0, "", "", "2000-01-01", "")]))
 
     def take(places: Sequence[int], limit: int) -> None:
         nonlocal used
-        new = {at: mark(index.lines[at]) for at in places if at not in chosen}
-        cost = 0
+        marked = {at: mark(index.lines[at]) for at in places if at not in chosen}
+        new, cost = {at: line for at, line in marked.items() if line.text}, 0
+        opened = {line.thread: line for line in new.values() if line.thread not in threads}
+        for line in opened.values():
+            # The first from elsewhere makes this thread's own lines need a heading as well.
+            cost += count_text(heading(line, None) + "\n") * (2 if len(threads) == 1 else 1)
         for at, line in new.items():
             adjoins = line.parts > 1 and line.part and (at - 1 in chosen or at - 1 in new)
             cost += count_text(spoken(line if adjoins else _joined([line])) + "\n")
@@ -74,6 +79,7 @@ def pack(index: Index, ranking: Ranking, room: Room, mark: Callable[[Line], Line
             cost += count_text(day_heading(day, max(days, default=day)) + "\n")
         if used + cost <= limit:
             used += cost
+            threads.update(opened)
             chosen.update(new)
             days.update(line.day for line in new.values())
             texts.update((index.lines[at].text, line.day) for at, line in new.items())
@@ -89,5 +95,6 @@ def pack(index: Index, ranking: Ranking, room: Room, mark: Callable[[Line], Line
         fits = used + int(index.features["tokens"][at]) // 2 < limit
         if fits and (line.text, line.day) not in texts:
             take([at], limit)
-    said = [chosen[at] for at in sorted(chosen)]
+    places = {at: n for n, at in enumerate(sorted(chosen, key=lambda at: -chances[at]), 1)}
+    said = [replace(chosen[at], rank=places[at]) for at in sorted(chosen)]
     return [_joined([*pieces]) for _, pieces in groupby(said, lambda x: (x.id, x.parts > 1 or x))]

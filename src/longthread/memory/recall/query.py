@@ -60,3 +60,11 @@ def to_query(message: str, recent: Sequence[str], embed: Embed, today: date) -> 
         vector = vector + 0.4 * theirs[0]
         vector /= np.linalg.norm(vector)
     return Query(message, weights, vector, today)
+
+
+def for_search(text: str, embed: Embed, today: date) -> Query:
+    """What is searched for on purpose is never small talk."""
+    vectors, words = embed([_ends(text, 300)]), terms(_ends(text, 1000))
+    weights = dict.fromkeys(words[:_MOST_TERMS], 1.0)
+    plain = Query(text, weights, None if vectors is None else vectors[0], today)
+    return to_query(text, [], embed, today) or plain

@@ -1,4 +1,4 @@
-"""Words that hint at something lasting. They add to other evidence, and nothing needs them."""
+"""Words that hint at what should last, or not. They add to other evidence."""
 
 import re
 
@@ -11,6 +11,15 @@ _NEEDS = re.compile(
 _HABITS = re.compile(
     r"\b(?:always|never|prefer\w*|toujours|jamais|siempre|nunca|sempre|immer|niemals|всегда)\b"
 )
+# An order, and so not "don't forget", "I forget" or "forget it".
+_FORGET = re.compile(
+    r"(?:^|[.!?,;:¡]\s*|(?<!not )(?<!n.t )\b"
+    r"(?:please|just|and|so|now|you (?:to|can)|(?:can|could|will|would) you) )"
+    r"(?:forget(?! it\b)|oubliez?|olv[ií]d[ae](?:te)?"
+    r"|vergiss|vergessen sie|dimentica|esque[cç][ae]|vergeet|zapomnij|забудь(?:те)?)\b"
+    r"|忘れて(?:ください|ほしい|。|$)|(?:请|請)忘[记記掉了]|잊어 ?[줘주]",
+    re.IGNORECASE | re.MULTILINE,
+)
 
 
 def names_a_need(text: str) -> bool:
@@ -20,3 +29,7 @@ def names_a_need(text: str) -> bool:
 
 def sounds_lasting(text: str) -> bool:
     return names_a_need(text) or bool(_HABITS.search(fold(text)))
+
+
+def asks_to_forget(text: str) -> bool:
+    return bool(_FORGET.search(text[:2000]) or _FORGET.search(text[-2000:]))

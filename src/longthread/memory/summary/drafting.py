@@ -15,6 +15,7 @@ from longthread.errors import ModelFailure
 from longthread.memory.quoting import escape, quote, spoken
 from longthread.memory.recall.excerpts import focus, relevance_to
 from longthread.memory.summary import notes
+from longthread.memory.summary.hiding import visible
 from longthread.memory.summary.items import Change, labelled
 from longthread.memory.summary.markdown import FACTS, OPEN_SECTIONS, STANDING, Item, parse
 from longthread.memory.summary.profile import SMALL, STANDARD, Profile
@@ -90,6 +91,7 @@ class Drafter:
         coached = profile.shows_example and budget >= _EXAMPLE_FROM
         self._profile, self._rated = profile, roomy and profile.rates_importance
         rules = [instructions, prompts.KINDS_RULE * roomy, prompts.IMPORTANCE_RULE * self._rated]
+        rules.append(prompts.FORGET_RULE * roomy)
         self._lead = [SystemMessage(" ".join(filter(None, rules))), *_EXAMPLE * coached]
         question, allowed = profile.question * roomy, min(_HINT_TOKENS, budget // 30)
         self._hint = f"{question} {head(hint, allowed)}".strip()
@@ -129,7 +131,11 @@ class Drafter:
     def _shown(self, summary: str, said: str) -> dict[str, str]:
         """Standing, then the items that the batch is most likely to change, as many as fit."""
         words, left = set(terms(said)), self.room - count_text(said)
-        items = [item for item in parse(summary) if item.text and not (item.closed or item.earlier)]
+        items = [
+            item
+            for item in parse(visible(summary))
+            if item.text and not (item.closed or item.earlier)
+        ]
         latest = max((turn for item in items for turn in item.turns), default=0)
 
         def likelihood(item: Item) -> float:

@@ -9,8 +9,10 @@ from typing import NotRequired
 from typing_extensions import TypedDict
 
 from longthread.memory.summary.condensing import Relevance, condense, fit
+from longthread.memory.summary.hiding import hide, split
 from longthread.memory.summary.markdown import (
     EDITED,
+    FORGOTTEN,
     PINNED,
     SECTIONS,
     STANDING,
@@ -73,10 +75,11 @@ def merge(summary: str, changes: Iterable[Change], budget: int, given: Collectio
     def key(item: Item) -> tuple[str, bool, bool]:
         return item.text, item.closed, item.section == STANDING
 
-    items, added, gone = parse(summary), list[Item](), set[Item]()
+    items, added, gone, changes = parse(summary), list[Item](), set[Item](), list(changes)
+    requests = [change for change in changes if change["section"] == FORGOTTEN]
     held = Counter(map(key, items))
     ours = {item.text: item for item in items if item.generated}
-    for change in changes:
+    for change in (change for change in changes if change["section"] != FORGOTTEN):
         if old := ours.pop(change["replaces"], None):
             gone.add(old)
             held[key(old)] -= 1
@@ -88,8 +91,12 @@ def merge(summary: str, changes: Iterable[Change], budget: int, given: Collectio
             held[key(new)] += 1
             ours[text] = new
             added.append(new)
-    items = insert([i for i in items if i not in gone], (i for i in added if i not in gone))
-    return render(condense(items, budget, given))
+    shown, hidden = split([item for item in items if item not in gone])
+    items = [*insert(shown, (item for item in added if item not in gone)), *hidden]
+    for request in requests:
+        items = hide(items, request["text"], request["turns"])
+    shown, hidden = split(items)
+    return render([*condense(shown, budget, given), *hidden])
 
 
 def for_prompt(summary: str, budget: int, relevance: Relevance | None = None) -> str:
@@ -97,7 +104,7 @@ def for_prompt(summary: str, budget: int, relevance: Relevance | None = None) ->
 
     `relevance` scores texts against the request. It is called only if Standing outgrows its share.
     """
-    return fit(parse(summary), budget, relevance)
+    return fit(split(parse(summary))[0], budget, relevance)
 
 
 def labelled(item: Item, text: str) -> str:

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 PINNED, STANDING, FACTS, ACTIONS = "Pinned", "Standing", "Facts", "Action items"
 DEADLINES, PEOPLE = "Deadlines", "People and things"
 SECTIONS = (PINNED, STANDING, FACTS, "Decisions", ACTIONS, DEADLINES, PEOPLE)
+FORGOTTEN = "Forgotten"  # no note is filed there, and no model reads it
 OPEN_SECTIONS = (ACTIONS, DEADLINES)
 EDITED = " (edited)"
 EARLIER = "Given earlier: "
 
-_NAMES = {section.casefold(): section for section in SECTIONS}
+_NAMES = {section.casefold(): section for section in (*SECTIONS, FORGOTTEN)}
 _BULLET = re.compile(r"(?:[-*+•–]|\d{1,9}[.)])(?:\s+|$)")
 _HEADING = re.compile(r"#{1,6}\s+(\S.*)")
 _BOLD = re.compile(r"(\*\*|__)([^*_]{1,80})(?<![.!?])\1:?")

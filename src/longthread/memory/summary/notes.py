@@ -15,6 +15,7 @@ KINDS = {
     "task_done": "Action items",
     "deadline": "Deadlines",
     "person_or_thing": "People and things",
+    "forget": "Forgotten",
 }
 
 

@@ -17,6 +17,7 @@ class Profile:
     likeness_to_close: float
     trusts_id_changes: bool  # or else an id goes only where the user corrected something
     trusts_open_tasks: bool  # a small model files plain facts among them
+    trusts_forgetting: bool  # or else the request must have one of the usual words for it
     reads_replies: bool  # or only their questions and new values: a small model retells the rest
     notes_questions: bool  # a small model notes each passing question
     most_replies: int | None  # recalled pieces of them: a small chat model says them all again
@@ -33,6 +34,7 @@ STANDARD = Profile(
     likeness_to_close=0,
     trusts_id_changes=True,
     trusts_open_tasks=True,
+    trusts_forgetting=True,
     reads_replies=True,
     notes_questions=True,
     most_replies=None,
@@ -48,6 +50,7 @@ SMALL = Profile(
     likeness_to_close=0.25,
     trusts_id_changes=False,
     trusts_open_tasks=False,
+    trusts_forgetting=False,
     reads_replies=False,
     notes_questions=False,
     most_replies=1,

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from longthread.memory.summary import quoting
+from longthread.memory.summary import quoting, requests
 from longthread.memory.summary.checking import Checker
+from longthread.memory.summary.hiding import visible
 from longthread.memory.summary.items import Change
-from longthread.memory.summary.markdown import (
-    parse,
-)
+from longthread.memory.summary.markdown import FORGOTTEN, parse
 from longthread.memory.summary.profile import STANDARD, Profile
 from longthread.memory.text.language import language_of
 from longthread.memory.text.messages import Line
@@ -23,10 +22,16 @@ class Verdict:
 
 
 def verify(
-    changes: Sequence[Change], summary: str, lines: Sequence[Line], profile: Profile = STANDARD
+    changes: Sequence[Change],
+    summary: str,
+    lines: Sequence[Line],
+    profile: Profile = STANDARD,
+    find: requests.Finder = lambda subject, text: [],
 ) -> Verdict:
     """The changes that may be committed. `lines` are the folded messages, with secrets masked."""
-    items = [item for item in parse(summary) if item.text]
+    items = [item for item in parse(visible(summary)) if item.text]
+    to_forget = [change for change in changes if change["section"] == FORGOTTEN]
+    changes = [change for change in changes if change["section"] != FORGOTTEN]
     checker = Checker(changes, items, lines, profile)
     for change in changes:
         checker.check(change)
@@ -44,4 +49,8 @@ def verify(
         *(f"Restored {value}" for value in restored),
         *(f"Restored a correction from turn {quote['turns'][0]}" for quote in corrections),
     ]
-    return Verdict([*ledger.changes, *quotes, *corrections], given, repairs, problems)
+    asked = [requests.checked(change, items, lines, profile, find) for change in to_forget]
+    repairs += ["Dropped a proposal to forget, which the user did not ask for"] * asked.count(None)
+    return Verdict(
+        [*ledger.changes, *quotes, *corrections, *filter(None, asked)], given, repairs, problems
+    )

@@ -37,11 +37,13 @@ class Line:
     part: int = 0  # which piece of its message this is
     parts: int = 1
     block: str = ""  # `code` or `list`, if the piece is part of one
+    thread: str = ""  # the id of its thread, if it is recalled into another
+    rank: int = 0  # among the lines that were recalled, from 1 for the likeliest
 
-    def shown(self, characters: int | None = None) -> dict[str, Any]:
+    def shown(self) -> dict[str, Any]:
         """As it stands in the graph's state."""
-        fields = ("id", "turn", "role", "speaker", "day")
-        return {**{name: getattr(self, name) for name in fields}, "text": self.text[:characters]}
+        fields = ("id", "turn", "role", "speaker", "day", "text", "rank")
+        return {name: getattr(self, name) for name in fields + ("thread",) * bool(self.thread)}
 
 
 def role_of(message: BaseMessage) -> str:
