@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from longthread.cli import output
+from longthread.cli.commands.forgetting import forget
 from longthread.cli.commands.importing import import_
 from longthread.cli.commands.searching import search
 from longthread.cli.options import (
@@ -189,5 +190,6 @@ def serve(host: str, port: int) -> None:
         raise click.ClickException(str(error)) from None
 
 
+main.add_command(forget)
 main.add_command(import_)
 main.add_command(search)

@@ -14,6 +14,7 @@ from langgraph.graph.message import add_messages
 
 from longthread.archive.chapters import Archive
 from longthread.archive.indexes import folded_in
+from longthread.erasing.resent import without_erased
 from longthread.memory.repeats import by_id, by_order, prints_of
 from longthread.memory.text.messages import created_at, now
 from longthread.runtime.run import Run, Update
@@ -39,7 +40,10 @@ def after(state: Mapping[str, Any], update: Update) -> ChatState:
 
 def edits_folded(messages: Sequence[BaseMessage], archive: Archive, head: str | None) -> bool:
     """Among other folded messages, one that differs is a client's copy from before a redaction."""
-    known, edited = by_id(messages, folded_in(archive, head or "").prints)
+    archived = folded_in(archive, head or "").prints
+    known, edited = by_id(messages, archived)
+    if edited:
+        edited = by_id(without_erased(messages, len(messages), archive, head), archived)[1]
     return bool(edited) and edited == known
 
 
@@ -58,7 +62,9 @@ def withdrawn(state: Mapping[str, Any]) -> list[RemoveMessage]:
 
 def take_in(state: Mapping[str, Any], run: Run) -> Update:
     """Set aside what is already known, and date the question."""
-    messages: list[BaseMessage] = state["messages"]
+    given: list[BaseMessage] = state["messages"]
+    earlier, imports = _heard(given, state.get("heard")), bool(state.get("import_only"))
+    messages = without_erased(given, earlier, run.archive, state.get("chapter"), imports=imports)
     archived = folded_in(run.archive, state.get("chapter") or "", run.context.zone).prints
     folded, edited = by_id(messages, archived)
     added: list[BaseMessage] = []
@@ -82,6 +88,9 @@ def take_in(state: Mapping[str, Any], run: Run) -> Update:
     in_place = [message.id for message in kept if message.id in folded]
     gone = repeats | folded.difference(in_place)
     update: Update = {"heard": live[-1].id if live else ""}
+    added[:0] = [
+        m for m, old in zip(messages, given, strict=True) if m is not old and m.id not in gone
+    ]
     if gone or added:
         update["messages"] = [*(RemoveMessage(id=id_) for id_ in gone), *added]
     if in_place != state.get("folded", []):

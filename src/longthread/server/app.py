@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Depends, FastAPI, Request
 from starlette.types import ASGIApp
 
-from longthread.server import importing, routes, searching
+from longthread.server import forgetting, importing, routes, searching
 from longthread.server.gate import Gate
 from longthread.server.startup import lifespan
 
@@ -18,6 +18,7 @@ async def _keep_query_from_log(request: Request) -> None:
 
 router = APIRouter(lifespan=lifespan, dependencies=[Depends(_keep_query_from_log)])
 router.include_router(routes.router)
+router.include_router(forgetting.router)
 router.include_router(importing.router)
 router.include_router(searching.router)
 
