@@ -28,6 +28,8 @@ from longthread import LongthreadMiddleware
 
 memory = LongthreadMiddleware(summarize_after_turns=2)
 agent = create_agent(ChatOpenAI(model="theirs", api_key="none"), middleware=[memory])
+careful = LongthreadMiddleware(summarize_after_turns=2, review_summaries=True)
+reviewed = create_agent(ChatOpenAI(model="theirs", api_key="none"), middleware=[careful])
 """,
     "web.py": f"""
 from fastapi import FastAPI
@@ -74,6 +76,7 @@ def server(tmp_path_factory, model_env):
 def with_users(tmp_path_factory, model_env):
     """Their own app and auth, on the server's own storage."""
     config = MOUNTED | {"http": {"app": "./web.py:app"}, "auth": {"path": "./users.py:auth"}}
+    config["graphs"] = MOUNTED["graphs"] | {"reviewed": "./agent.py:reviewed"}
     with project(tmp_path_factory.mktemp("users"), model_env, config) as server:
         yield server
 
@@ -194,3 +197,26 @@ def test_a_thread_of_a_graph_that_the_server_lacks_is_refused(server, cli):
     eventually(lambda: server.get(f"/{thread}/memory").status_code == 409)
     refused = cli("ask", "No.", "--thread", thread, "--url", server.url, status=2)
     assert "(chatbot) is not on this server" in refused.stderr
+
+
+def test_an_edit_leaves_an_agents_review_waiting(with_users):
+    thread = str(uuid4())
+    with badge(with_users, "cy") as http:
+
+        def run(**body):
+            body |= {"assistant_id": "reviewed", "if_not_exists": "create"}
+            return http.post(f"/threads/{thread}/runs/wait", json=body).json()
+
+        def waiting():
+            return http.get(f"/longthread/threads/{thread}/memory").json()["review"]
+
+        def approve(review):
+            return run(command={"resume": {review["id"]: {"decisions": [{"type": "approve"}]}}})
+
+        for text in ("One.", "Two."):
+            run(input={"messages": text})
+        old = waiting()
+        http.post(f"/longthread/threads/{thread}/pin", json={"text": "Be brief."})
+        assert approve(old)["summary"] == "## Pinned\n- Be brief."
+        assert approve(waiting())["summary"].endswith("Be brief.\n## Facts\n- Said: One. [t1]")
+        assert http.get(f"/longthread/threads/{thread}/audit").json()[0]["who"] == "cy"

@@ -14,6 +14,7 @@ from langgraph.types import Command
 from longthread.archive import threads
 from longthread.archive.chapters import Archive
 from longthread.context import Context, settings_in
+from longthread.erasing.resent import without_erased
 from longthread.errors import InputError, NotFoundError
 from longthread.hosting import following
 from longthread.hosting.host import running
@@ -83,7 +84,7 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         return self.checkpointer not in (None, True, False) and bool(self._thread_id(config))
 
     def _may_be_stored(self, messages: Sequence[BaseMessage], config: Any) -> bool:
-        return self._stores(config) and any(message.id for message in messages)
+        return self._stores(config) and (len(messages) > 1 or any(m.id for m in messages))
 
     def _turn(self, config: Any) -> AbstractAsyncContextManager[None]:
         stores = self._stores(config)
@@ -153,7 +154,12 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
         self._refuse_edits(messages, state, config)
         if isinstance(given, Command):
             return given
-        known, edited = by_id(messages, prints_of(state.get("messages", [])))
+        heard, imports = state.get("messages", []), given["import_only"]
+        if self.store:  # before the input is checkpointed
+            archive, head = Archive(self.store, self._thread_id(config)), state.get("chapter")
+            both = without_erased([*heard, *messages], len(heard), archive, head, imports=imports)
+            messages = both[len(heard) :]
+        known, edited = by_id(messages, prints_of(heard))
         return {**given, "messages": [m for m in messages if m.id in edited or m.id not in known]}
 
     def stream(

@@ -38,7 +38,10 @@ async def _runs(request: Request, thread_id: UUID) -> list[dict[str, Any]]:
     for status in ("pending", "running"):
         path = f"/threads/{thread_id}/runs?status={status}&limit=100"
         found |= {run["run_id"]: run for run in await caller.ask(request, "GET", path)}
-    return [_run(run) for run in sorted(found.values(), key=lambda run: run["created_at"])]
+    runs = sorted(found.values(), key=lambda run: run["created_at"])
+    # Aegra starts them all, and the later ones then wait for the thread's lock.
+    first = next((run for run in runs if run["status"] == "running"), None)
+    return [{**_run(run), "started": run is first} for run in runs]
 
 
 def _run(run: dict[str, Any]) -> dict[str, Any]:
@@ -47,7 +50,6 @@ def _run(run: dict[str, Any]) -> dict[str, Any]:
     last = messages[-1] if isinstance(messages := given.get("messages"), list) and messages else {}
     return {
         "id": run["run_id"],
-        "started": run["status"] == "running",
         "message": last.get("id") if isinstance(last, dict) else None,
         "folds": bool(given.get("summarize_now")),
     }

@@ -1,7 +1,7 @@
 // Calls to the server. Addresses are relative, so that the page works under any prefix.
 
 const UNREACHABLE = "Could not reach the server.";
-const FAILED = "The server could not do this. Its log has the cause.";
+export const FAILED = "The server could not do this. Its log has the cause.";
 
 export const access = { token: sessionStorage.getItem("token") ?? "", onRefused() {} };
 
@@ -64,7 +64,7 @@ export const post = (path, body, query) => json(request("POST", path, { body, qu
 export const remove = (thread) => request("DELETE", `threads/${thread}`);
 
 export const cancel = (thread, run) =>
-  request("POST", `threads/${thread}/runs/${run}/cancel`, { body: {}, query: { wait: true } }).catch((error) => {
+  request("POST", `threads/${thread}/runs/${run}/cancel`, { body: {}, query: { wait: 1 } }).catch((error) => {
     if (![400, 404, 409].includes(error.status)) throw error; // or it has ended by itself
   });
 

@@ -31,6 +31,12 @@ export class Outbox {
     return this.thread.streams.findLast(({ message }) => message === id)?.error?.text ?? this.#failures.get(id) ?? "";
   }
 
+  /** Why the thread's last message has no reply. A server may hide from a stream what it has stored. */
+  failureOfLast(id) {
+    const heard = this.failureOf(id);
+    return (heard !== api.FAILED && heard) || this.thread.view.failure || heard;
+  }
+
   /** The runs of this tab whose reply is not in the transcript yet. */
   get #awaited() {
     const { thread } = this;

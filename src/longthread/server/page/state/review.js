@@ -1,8 +1,10 @@
 // The proposal that this tab has put before its user. Only that one can be approved here.
 
-import { Refusal } from "./api.js";
+import { FAILED, Refusal } from "./api.js";
 import { set } from "./changes.js";
 import { Stream } from "./stream.js";
+
+const CHANGED = "This has changed. Nothing was committed.";
 
 export class Review {
   constructor(thread) {
@@ -56,14 +58,16 @@ export class Review {
   }
 
   async decide(decision) {
-    const { thread, seen } = this;
+    const [{ thread }, { id }] = [this, this.seen];
     const stream = new Stream(thread, { kind: "decision" });
     set(thread, { error: "", notice: "" });
     await stream.start(async () => {
       await thread.load(); // an agent would ignore an old id without a word
-      if (this.hasChanged) throw new Refusal("This has changed. Nothing was committed.", 409);
-      return { command: { resume: { [seen.id]: { decisions: [decision] } } } };
+      if (this.waiting?.id !== id) throw new Refusal(CHANGED, 409);
+      return { command: { resume: { [id]: { decisions: [decision] } } } };
     });
     if (!stream.error && !this.waiting) set(thread.typed, { review: undefined });
+    // Aegra does not pass on why a run was refused.
+    if (thread.error === FAILED && this.waiting && this.waiting.id !== id) set(thread, { error: CHANGED });
   }
 }

@@ -42,7 +42,7 @@ function Stored({ thread, message }) {
   const { view, outbox } = thread;
   const isLast = view.unanswered.at(-1)?.id === id;
   const isOpen = !thread.isBusy && !view.paused && view.unanswered.some((each) => each.id === id);
-  const failure = isLast && (outbox.failureOf(id) || view.failure);
+  const failure = isLast && outbox.failureOfLast(id);
   return html`
     <li class="message ${role} ${turn === thread.cited ? "cited" : ""}" data-turn=${turn} tabindex="-1">
       <${Content} message=${message} />
@@ -78,7 +78,7 @@ function ending(thread) {
     isLive && arriving("reply", wordsFor(asked)),
     isStuck && html`
       <li key="stuck" class="choices">
-        <p class="failure" role="alert">${outbox.failureOf(asked) || view.failure || "The reply was not finished."}</p>
+        <p class="failure" role="alert">${outbox.failureOfLast(asked) || "The reply was not finished."}</p>
         <button onClick=${() => outbox.retry(asked)}>Retry</button>
       </li>`,
     ...outbox.entries.flatMap((entry) => [

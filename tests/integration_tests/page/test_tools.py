@@ -1,0 +1,50 @@
+"""The page's controls for search, forgetting and import."""
+
+from uuid import uuid4
+
+from playwright.sync_api import expect
+
+
+def test_forgetting_is_previewed_and_then_reaches_every_tab(tab, other, server, start):
+    thread = start("My code word is Zanzibar.", "Bye.", fold=True)
+    other.open(thread)
+    tab.open(thread).click("More: Said: My code word is Zanzibar.")
+    tab.click("Forget: Said: My code word is Zanzibar.")
+    tab("#forget-text").fill("Zanzibar")
+    expect(tab.button("Erase for good")).to_be_disabled()
+    tab.click("Preview")
+    expect(tab("#forgetting .items")).to_contain_text("My code word is Zanzibar.")
+    assert "Zanzibar" in server.transcript(thread)[0]
+    tab("#forget-text").fill("code word is Zanzibar")
+    expect(tab.button("Erase for good")).to_be_disabled()
+    tab.click("Preview")
+    tab.click("Erase for good")
+    expect(tab("#forgetting")).to_contain_text("Erased from")
+    tab.click("Close")
+    other.look()
+    for each in (tab, other):
+        expect(each("#audit")).to_contain_text("Erased from")
+        expect(each("body")).not_to_contain_text("Zanzibar")
+        assert "Zanzibar" not in each.page.title() + each.page.evaluate(
+            "JSON.stringify(sessionStorage)"
+        )
+
+
+def test_an_import_is_previewed_and_asks_what_it_cannot_tell(tab, server):
+    order = uuid4().hex
+    lines = f"[01/02/2026 09:00] Sam: Hello.\n[01/02/2026 09:01] Lee: Where is {order}?\n"
+    tab.open().click("Import")
+    file = {"name": "chat.txt", "mimeType": "text/plain", "buffer": lines.encode()}
+    tab.page.get_by_label("File", exact=True).set_input_files(file)
+    expect(tab("#importing .warning")).to_contain_text("choose under “Speakers and dates”")
+    tab("#importing summary").click()
+    tab.page.get_by_label("A date such as").select_option("true")
+    tab.page.get_by_label("Customers' names").fill("Lee")
+    tab.click("Preview")
+    expect(tab("#import-preview")).to_contain_text("2026-02-01")
+    expect(tab("#import-preview")).to_contain_text("Lee: user")
+    assert order not in server.get("").text
+    tab("#importing").get_by_role("button", name="Import").click()
+    tab.shows("Hello.", f"Where is {order}?")
+    expect(tab(".user .who").first).to_contain_text("Lee")
+    expect(tab("#threads [aria-current]")).to_be_visible()
