@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
 
-from tests.scripted import note_each_user_line
+from tests.scripted import note, note_each_user_line, notes
 
 requests = deque(maxlen=1000)
 held = set()  # "reply" stops each reply after its first words, and "summary" each summary
@@ -24,6 +24,11 @@ _dice = random.Random(0)
 async def _wait_while_held(kind):
     while kind in held:
         await asyncio.sleep(0.02)
+
+
+def _notes(request):
+    hidden = re.search(r"^user: Please forget (.+)\.", request, re.MULTILINE)
+    return notes(note(hidden[1], "forget")) if hidden else note_each_user_line(request)
 
 
 def _text(message):
@@ -46,7 +51,7 @@ async def _complete(request):
     if summarizing:
         await asyncio.sleep(3 if model == "slow" or "LINGER" in asked else 0)
         await _wait_while_held("summary")
-    text = note_each_user_line(asked) if summarizing else f"You said: {asked}"
+    text = _notes(asked) if summarizing else f"You said: {asked}"
     head = {"id": f"chatcmpl-{random.getrandbits(64)}", "model": model, "created": 0}
     if not body.get("stream"):
         choice = {

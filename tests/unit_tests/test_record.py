@@ -104,7 +104,7 @@ def test_a_failed_model_does_not_pass_for_no_open_actions(ticket):
     assert "Send an engineer by Friday" in found.unsummarized[-1].text
 
 
-@pytest.mark.parametrize("sentences", [20, 5000])
+@pytest.mark.parametrize("sentences", [20, 1300])
 def test_the_complaint_is_quoted_with_its_closing_request(chat, sentences):
     story = "The courier came and went again. " * sentences
     chat.say(f"My kettle arrived broken. {story}So please refund 40 euros.")

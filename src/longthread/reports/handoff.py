@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from longthread.archive.chapters import EVERYTHING, Chapter, messages_of
 from longthread.memory.summary import items as summary
 from longthread.memory.summary.condensing import given_in
+from longthread.memory.summary.hiding import Hidden, visible
 from longthread.memory.text.messages import Line, text_of, to_lines
 from longthread.memory.text.secrets import mask
 from longthread.memory.text.tokens import excerpt, head
@@ -173,9 +174,11 @@ def write_ticket(state: ChatState, run: Run) -> Ticket:
     # Asked again about turns whose notes were rejected, a model writes the same in other words.
     rejected = max((last_turn(c) for c in takewhile(is_rejected, reversed(chapters))), default=0)
     noted = [c for c in verdict.changes if not rejected or max(c["turns"], default=0) > rejected]
-    rows = summary.parse(summary.merge(current, noted, EVERYTHING, ()))
+    merged = summary.merge(current, noted, EVERYTHING, ())
+    rows, hidden = summary.parse(visible(merged)), Hidden.of(merged)
 
     messages = [*(m for chapter in chapters for m in messages_of(chapter)), *unfolded]
+    messages = hidden.messages(messages, 0)
     lines = to_lines(messages, 0)
     ticket = Ticket(thread_id=run.archive.thread_id, through_turn=lines[-1].turn if lines else 0)
     read, recent = set(draft["folds"] if draft else []), lines[len(lines) - len(unfolded) :]
@@ -207,7 +210,7 @@ def write_ticket(state: ChatState, run: Run) -> Ticket:
     ticket.sections = [Section(title=mask(title), items=items) for title, items in typed.items()]
     # Finished work is the first thing that the summary drops, so it comes from the chapters.
     changes = [*(change for chapter in chapters for change in chapter["changes"]), *noted]
-    struck = _struck_out(chapters, current)
+    struck = _struck_out(chapters, current) | hidden.among(changes)
     closed = [c for c in changes if c["closed"] and c["section"] == "Action items"]
     done = [change for change in closed if change["text"] not in struck][-_MOST_TRIED:]
     tried = [*_tool_steps(messages), *(_item(c["text"], c["turns"]) for c in done)]

@@ -9,6 +9,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langgraph.pregel import Pregel
 from langgraph.store.base import BaseStore
 
+from longthread.archive import recalled
 from longthread.archive.chapters import START, Archive, Chapter, Position, calls_of, messages_of
 from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
@@ -106,8 +107,9 @@ class Record:
             for row in summary.parse(text)
             if row.text
         ]
-        shown = ("turn_count", "trigger", "summary_error", "recalled", "prompt_tokens")
+        shown = ("turn_count", "trigger", "summary_error", "prompt_tokens")
         found = {"summary": text, "items": items, "usage": self.usage()}
+        found["recalled"] = recalled.whole(self._archive, self._state.get("recalled") or [])
         return {**found, **{key: self._state.get(key) for key in shown}}
 
     def usage(self) -> Spent:

@@ -6,10 +6,10 @@ from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
 
-from longthread.archive import threads
+from longthread.archive import sharing, threads
 from longthread.archive.chapters import Archive
 from longthread.errors import InputError
-from longthread.memory.summary import editing, items
+from longthread.memory.summary import editing, hiding, items
 from longthread.memory.summary.markdown import FACTS
 from longthread.memory.text.messages import now
 from longthread.runtime import graphs, history
@@ -22,8 +22,7 @@ Change = Mapping[str, Any]
 
 def unanswered(values: Mapping[str, Any]) -> list[BaseMessage]:
     """The user's messages that the thread ends with."""
-    messages = convert_to_messages(values.get("messages", []))
-    said = [m for m in history.unfolded({**values, "messages": messages}) if m.type != "system"]
+    said = [m for m in history.unfolded(_parsed(values)) if m.type != "system"]
     answered = max((n for n, m in enumerate(said, 1) if m.type != "human"), default=0)
     return said[answered:]
 
@@ -54,6 +53,8 @@ def _summary(archive: Archive, values: Mapping[str, Any], change: Change) -> str
     match action:
         case "correct":
             return editing.correct(current, section, item, text)
+        case "restore":
+            return hiding.restore(current, item)
         case "pin":
             return items.pin(current, item)
         case "unpin":
@@ -86,24 +87,34 @@ def plan(
     )
 
 
-def record(archive: Archive, before: Mapping[str, Any], summary: str, who: str) -> None:
-    """Chapters hold the summary only as it was at each fold, which hides an edit that is undone."""
-    if not items.difference(before.get("summary") or "", summary):
+def _parsed(values: Mapping[str, Any]) -> dict[str, Any]:
+    """A server sends a message as a dictionary."""
+    return {**values, "messages": convert_to_messages(values.get("messages", []))}
+
+
+def follow_up(
+    archive: Archive, before: Mapping[str, Any], after: Mapping[str, Any], who: str
+) -> None:
+    """After any edit of the state. Chapters hold the summary only as it was at each fold, so an
+    edit that is undone needs a record of its own."""
+    sharing.refresh(archive, _parsed(after))
+    if not items.difference(before.get("summary") or "", summary := after.get("summary") or ""):
         return
     head = archive.head(before.get("chapter"))
-    messages = convert_to_messages(before.get("messages", []))
-    asked = sum(m.type == "human" for m in history.unfolded({**before, "messages": messages}))
-    entry = {"who": who or threads.NOBODY, "created_at": now(), "summary": summary}
-    place = {
+    asked = sum(message.type == "human" for message in history.unfolded(_parsed(before)))
+    entry = {
+        "who": who or threads.NOBODY,
+        "created_at": now(),
+        "summary": summary,
         "chapter": head["id"] if head else "",
         "turn": asked + (head["end"]["turns"] if head else 0),
     }
-    archive.write(KIND, f"{time.time_ns():020d}", entry | place)
+    archive.write(KIND, f"{time.time_ns():020d}", entry)
 
 
 def after_withdrawal(archive: Archive, before: Mapping[str, Any]) -> None:
     """A thread whose only message is withdrawn takes its title from the next one."""
-    said = [m for m in convert_to_messages(before["messages"]) if m.type == "human"]
+    said = [m for m in _parsed(before)["messages"] if m.type == "human"]
     if len(said) == 1 and not before.get("chapter") and (about := threads.describe(archive)):
         threads.entitle(archive, "")  # in the list
         archive.write("about", "thread", {k: v for k, v in about.items() if k != "title"})

@@ -1,5 +1,6 @@
 """What has to happen around a run, where no node can do it: input checks, and the lock."""
 
+import os
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, aclosing, nullcontext
 from typing import Any, cast
@@ -13,13 +14,14 @@ from langgraph.types import Command
 
 from longthread.archive import threads
 from longthread.archive.chapters import Archive
-from longthread.context import Context, settings_in
+from longthread.context import Context, about_the_user, settings_in
 from longthread.erasing.resent import without_erased
 from longthread.errors import InputError, NotFoundError
 from longthread.hosting import following
 from longthread.hosting.host import running
 from longthread.memory.repeats import by_id, prints_of
 from longthread.runtime import approvals, edits, history, resolving, retries
+from longthread.runtime.identity import named_by
 from longthread.runtime.intake import check_input, check_size, check_update
 from longthread.runtime.locks import one_writer, one_writer_sync, until_deleted
 from longthread.runtime.pool import in_thread
@@ -39,12 +41,6 @@ def _check(given: Any) -> tuple[Any, list[BaseMessage]]:
 
 def _edits(supersteps: Any) -> list[BaseMessage]:
     return [m for updates in supersteps for update in updates for m in check_update(update[0])]
-
-
-def _summary_in(supersteps: Any) -> str | None:
-    """The summary that an edit of the state leaves, if it sets one."""
-    values = [u[0] for updates in supersteps for u in updates if isinstance(u[0], Mapping)]
-    return next((each["summary"] for each in reversed(values) if "summary" in each), None)
 
 
 def _latest(config: Any) -> RunnableConfig:
@@ -101,6 +97,18 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
     def _claim(self, config: Any) -> None:
         if (user := self._user(config)) and self.store and self._stores(config):
             threads.claim(Archive(self.store, self._thread_id(config)), user)
+
+    def _assign(self, config: Any, options: Any) -> None:
+        """Before the message is stored, where it could be in another user's thread."""
+        asked, caller = options.get("context"), self._user(config) or threads.NOBODY
+        if (
+            self.store
+            and self._stores(config)
+            and issubclass(self.context_schema or object, Context)
+        ):
+            own = about_the_user(settings_in(asked, Context))
+            user = named_by(caller, own.get("user_id") or os.getenv("LONGTHREAD_USER_ID", ""))
+            threads.assign(Archive(self.store, self._thread_id(config)), caller, user)
 
     def _admit(self, given: Any, config: Any, options: Any) -> tuple[Any, list[BaseMessage]]:
         """All that can be checked without the thread. A request may not ask for everything."""
@@ -172,6 +180,7 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
     def _stream(self, given: Any, messages: Any, config: Any, options: Any) -> Iterator[Any]:
         with self._turn_sync(config):
             self._check_start(config)
+            self._assign(config, options)
             if resolving.resolves(given) and self.checkpointer:
                 given = resolving.resolved(given, self.get_state(config))
             if self._answers_review(given, config):
@@ -191,6 +200,7 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
                 given, messages = None, []
                 config = _latest(config)
             await self._acheck_start(config)
+            await in_thread(self._assign, config, options)
             if resolving.resolves(given) and self.checkpointer:
                 given = resolving.resolved(given, await self.aget_state(config or {}))
             if self._answers_review(given, config):
@@ -208,10 +218,10 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
                 async for event in events:
                     yield event
 
-    def _record(self, before: Mapping[str, Any], supersteps: Any, config: Any) -> None:
-        if self.store and (summary := _summary_in(supersteps)) is not None:
+    def _follow_up(self, before: Any, after: Any, config: Any) -> None:
+        if self.store:
             archive = Archive(self.store, self._thread_id(config))
-            edits.record(archive, before, summary, self._user(config))
+            edits.follow_up(archive, before, after, self._user(config))
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
         with self._turn_sync(config):
@@ -221,7 +231,7 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
                 self._refuse_edits(messages, before, config)
             self._claim(config)
             written = super().bulk_update_state(config, supersteps)
-            self._record(before, supersteps, config)
+            self._follow_up(before, self.get_state(written).values, config)
             return written
 
     async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
@@ -232,7 +242,8 @@ class Guarded(CompiledStateGraph[Any, Any, Any, Any]):
                 await in_thread(self._refuse_edits, messages, before, config)
             await in_thread(self._claim, config)
             written = await super().abulk_update_state(config, supersteps)
-            await in_thread(self._record, before, supersteps, config)
+            after = (await self.aget_state(written)).values
+            await in_thread(self._follow_up, before, after, config)
             return written
 
 

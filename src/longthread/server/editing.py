@@ -49,9 +49,9 @@ async def _write(request: Request, thread_id: UUID, change: edits.Change) -> tup
             raise
         if "withdraw" in change:
             await in_thread(edits.after_withdrawal, archive, values)
-        elif not isinstance(graph, Guarded):  # which keeps the record itself, for any client
-            who = await caller.identity(request)
-            await in_thread(edits.record, archive, values, edit["values"]["summary"], who)
+        if not isinstance(graph, Guarded):  # which does this itself, for any client
+            after = (await caller.ask(request, "GET", f"{path}/state"))["values"]
+            await in_thread(edits.follow_up, archive, values, after, await caller.identity(request))
     if "as_node" in edit:
         return edit["values"], ""
     # Aegra takes a run with no input only if it has a `checkpoint`. An empty one is the latest.
@@ -95,7 +95,7 @@ async def save_summary(
 async def change_item(
     request: Request,
     thread_id: UUID,
-    action: Annotated[Literal["add", "correct", "delete", "pin", "unpin"], Body()],
+    action: Annotated[Literal["add", "correct", "delete", "pin", "unpin", "restore"], Body()],
     section: Text,
     item: Text = "",
     text: Text = "",

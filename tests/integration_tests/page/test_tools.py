@@ -48,3 +48,39 @@ def test_an_import_is_previewed_and_asks_what_it_cannot_tell(tab, server):
     tab.shows("Hello.", f"Where is {order}?")
     expect(tab(".user .who").first).to_contain_text("Lee")
     expect(tab("#threads [aria-current]")).to_be_visible()
+
+
+def test_search_leads_to_the_line_and_shows_only_the_last_answer(tab, start):
+    lines = [f"Line {n}" for n in range(70)]
+    start(*lines[:3], "The quokka enclosure leaks.", *lines[3:], fold=True)
+    start("The wombat has escaped.")
+    search = tab.open().page.get_by_label("Search threads")
+    with tab.delaying("q=wombat") as late:
+        search.fill("wombat")
+        tab.until(lambda: late)
+        search.fill("quokka")
+        expect(tab("#results a").first).to_contain_text("quokka enclosure")
+    tab("#results a").first.click()
+    expect(tab(".cited .body").first).to_have_text("The quokka enclosure leaks.")
+    expect(tab(".cited").first).to_be_in_viewport()
+    expect(tab("#results a").first).to_contain_text("quokka enclosure")
+
+
+def test_what_is_hidden_on_request_can_be_brought_back(tab, start):
+    tab.open(start("My divorce is final.", "Bye.", fold=True)).say("Please forget my divorce.")
+    expect(tab("#hidden")).to_contain_text("My divorce is final.")
+    expect(tab("#summary")).not_to_contain_text("divorce")
+    tab("#hidden button", "Undo").first.click()
+    expect(tab("#summary")).to_contain_text("Said: My divorce is final.")
+    expect(tab("#hidden")).to_have_count(0)
+
+
+def test_recalled_lines_are_whole_and_stay_through_a_fold(tab, start):
+    long = (
+        "The order AB-1234 was left with the neighbour at number nine, who has since gone abroad."
+    )
+    tab.open(start("It rains.", long, "Bye.", fold=True)).say("Who has the order AB-1234?")
+    expect(tab("#recalled .said").first).to_have_text(long)
+    tab.click("Fold now")
+    expect(tab("#fold")).to_contain_text("6 messages")
+    expect(tab("#recalled .said").first).to_have_text(long)
