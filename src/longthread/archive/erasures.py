@@ -23,8 +23,8 @@ def is_unfinished(archive: Archive) -> bool:
     return bool(_progress(archive).get("entry"))
 
 
-def advance(archive: Archive, *, finished: bool = False) -> None:
-    entry = "" if finished else _progress(archive)["entry"]
+def revise(archive: Archive, *, finished: bool = False) -> None:
+    entry = "" if finished else _progress(archive).get("entry", "")
     archive.write("erasing", "progress", {"revision": uuid4().hex, "entry": entry})
 
 
@@ -64,7 +64,7 @@ def notice(archive: Archive) -> datetime | None:
 
 
 def notices(store: BaseStore, limit: int, offset: int = 0) -> list[tuple[str, datetime]]:
-    return threads._dated(threads._latest(store, NOTICES, limit, offset))
+    return threads._dated(threads.latest_in(store, NOTICES, limit, offset))
 
 
 def confirm(archive: Archive, server: str, at: datetime, unreached: list[str]) -> None:

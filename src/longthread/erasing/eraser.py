@@ -5,13 +5,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from longthread.erasing.walking import Walker, Zone
-from longthread.memory.summary.markdown import EARLIER, EDITED, SECTIONS
+from longthread.memory.summary.hiding import ASKED
+from longthread.memory.summary.markdown import EARLIER, EDITED, FORGOTTEN, SECTIONS
 from longthread.memory.text.phrase import MARK, Phrase, Span, letters, marked, merged
 from longthread.memory.text.secrets import mask
 
 SUMMARIES = ("summary", "summary_before", "summary_after", "proposed")
+_HEADINGS = "|".join([*SECTIONS, FORGOTTEN])
 _FRAME = re.compile(
-    rf"^#+ (?:{'|'.join(SECTIONS)})\r?$|^[-*+] (?:\((?:closed|important)\) )*(?:{EARLIER})?"
+    rf"^#+ (?:{_HEADINGS})\r?$"
+    rf"|^[-*+] (?:\((?:closed|important)\) )*(?:{EARLIER}|{ASKED}|(?:{_HEADINGS}): )?"
     rf"| ?\[t\d+(?:, t\d+)*\]|{re.escape(EDITED)}|\r?\n",
     re.MULTILINE,
 )

@@ -9,8 +9,7 @@ from typing import Any
 from langchain_core.runnables import ensure_config
 from typing_extensions import TypedDict
 
-from longthread.archive import erasures, indexes, threads
-from longthread.archive.chapters import digest
+from longthread.archive import erasures, indexes, sharing, threads
 from longthread.erasing import others
 from longthread.erasing.eraser import Eraser
 from longthread.erasing.servers import wait_for_purge
@@ -23,7 +22,6 @@ from longthread.memory.text.phrase import Phrase
 from longthread.models.embeddings import forget_texts
 from longthread.runtime import drafts, limits
 from longthread.runtime.locks import one_writer_sync
-from longthread.state import memory_in
 from longthread.storage import rewriting, sql
 
 _ATTEMPTS = 3
@@ -47,8 +45,8 @@ def _some(names: list[Any]) -> str:
     return ", ".join(map(str, names[:_LISTED])) + " and more" * (len(names) > _LISTED)
 
 
-def _left(thread: Thread, survey: Survey, holding: list[str]) -> list[str]:
-    reworded = survey.reworded()
+def _left(thread: Thread, survey: Survey, eraser: Eraser) -> list[str]:
+    reworded, holding = survey.reworded(), others.holding(thread, eraser)
     said = {
         _HISTORY: not rewriting.reaches_history(thread.saver),
         "Images, audio and attached files were not searched.": survey.has_attachments,
@@ -68,7 +66,7 @@ def _rewrite(thread: Thread, survey: Survey, eraser: Eraser) -> None:
         erasures.notify(archive)
         thread.rewrite(eraser)
         erasures.notify(archive)
-    erasures.advance(archive)
+    erasures.revise(archive)
     indexes.forget(thread.id)
     forget_texts()
 
@@ -82,10 +80,11 @@ def _erase(thread: Thread, phrase: Phrase, who: str) -> Erasure:
     found = Erasure(count=len(matches), matches=matches, unreached=[])
     if matches or erasures.is_unfinished(archive):
         erasures.begin(archive, who, turn, len(matches))
-    holding = others.rewrite(thread, eraser, others.used_since(thread), dry_run=not matches)
-    found["unreached"] = _left(thread, survey, holding)
+    found["unreached"] = _left(thread, survey, eraser)
     if not erasures.is_unfinished(archive):
         return found
+    # First, while this thread still shows what to look for, and again for those used meanwhile.
+    others.rewrite(thread, eraser, others.used_since(thread))
     for _ in range(_ATTEMPTS):
         _rewrite(thread, survey, eraser)
         if overtaken := thread.state().config != last:
@@ -94,9 +93,9 @@ def _erase(thread: Thread, phrase: Phrase, who: str) -> Erasure:
             eraser = survey.eraser(eraser)
         else:
             break
-    values = memory_in(thread.state().values)
-    threads.share_summary(archive, values.get("summary") or "")
-    others.rewrite(thread, eraser, others.used_since(thread, began), dry_run=False)
+    threads.drop_summary(archive)
+    sharing.refresh(archive, thread.state().values)
+    others.rewrite(thread, eraser, others.used_since(thread, began))
     found["unreached"] += [_RUNNING] * (overtaken or not settled)
     for match in matches:
         match["text"] = eraser.edit(match["text"], "", Zone.MEMORY)
@@ -109,7 +108,7 @@ def _finish(thread: Thread) -> list[str]:
     stores = (thread.saver, thread.archive.store)
     files = list(dict.fromkeys(sentence for each in stores for sentence in sql.compact(each)))
     if sql.NOT_REWRITTEN not in files:
-        erasures.advance(thread.archive, finished=True)
+        erasures.revise(thread.archive, finished=True)
     return [*left, *files]
 
 
@@ -118,8 +117,7 @@ def _preview(thread: Thread, phrase: Phrase) -> Erasure:
     matches = survey.matches(eraser := survey.eraser())
     if not matches and erasures.is_unfinished(thread.archive):
         matches = [Match(where="an erasure that did not finish", turn=None, text="")]
-    holding = others.rewrite(thread, eraser, others.used_since(thread), dry_run=True)
-    return Erasure(count=len(matches), matches=matches, unreached=_left(thread, survey, holding))
+    return Erasure(count=len(matches), matches=matches, unreached=_left(thread, survey, eraser))
 
 
 def forget(
@@ -138,10 +136,8 @@ def forget(
     elif "__pregel_task_id" in run and str(run.get("thread_id")) == thread.id:
         raise InputError("A run would store the text again when it ends. Call forget after it.")
     else:
-        # One at a time for each owner, because each also holds that owner's other threads.
-        owner = (threads.describe(thread.archive) or {}).get("owner", threads.NOBODY)
-        name = f"{digest([owner, thread.id if owner == threads.NOBODY else ''])}/erasing"
-        with one_writer_sync(thread.saver, name):
+        # One at a time, because each holds its user's other threads too, one after another.
+        with one_writer_sync(thread.saver, "longthread/erasing"):
             with one_writer_sync(thread.saver, thread.id):
                 found = _erase(thread, phrase, who)
             if erasures.is_unfinished(thread.archive):

@@ -1,61 +1,68 @@
-"""The owner's other threads, whose checkpoints hold what they recalled from this one."""
+"""The same user's other threads, which hold what they recalled or replaced of this one."""
 
-from collections.abc import Mapping
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Iterable
 
-from longthread.archive import threads
+from longthread.archive import erasures, sharing, threads
 from longthread.archive.chapters import Archive
 from longthread.erasing.eraser import Eraser
-from longthread.erasing.thread import Thread
-from longthread.erasing.walking import Zone
-from longthread.memory.text.messages import text_of
+from longthread.erasing.thread import Thread, editing
+from longthread.erasing.walking import Walker, Zone
+from longthread.memory.text.messages import Line
 from longthread.runtime.locks import one_writer_sync
 from longthread.state import NESTED
-from longthread.storage.rewriting import Edit
+
+_CHANNELS = ("recalled", "draft", NESTED)
+_QUOTING = ("replaces", "repairs", "problems", "corrections")
+
+
+class _Borrowed(Walker):
+    """Leaves a thread's own messages, notes and title alone."""
+
+    def __init__(self, eraser: Eraser) -> None:
+        self._eraser = eraser
+
+    def edit(self, text: str, key: str, zone: Zone) -> str:
+        is_copy = (zone, key) == (Zone.CUT, "text") or (zone is Zone.MEMORY and key in _QUOTING)
+        return self._eraser.edit(text, key, zone) if is_copy else text
+
+
+def _ids(thread: Thread, *, same_owner: bool = False) -> list[str]:
+    if not (about := threads.describe(thread.archive)):
+        return []
+    store, user, owner = thread.archive.store, threads.user_in(about), about["owner"]
+    found = []
+    if user != threads.NOBODY:
+        found = threads.of_user(store, user, owner if same_owner else None)
+    elif owner != threads.NOBODY and "since" not in about and not same_owner:
+        # In 0.1.0, all the threads of one key were one user's.
+        found = [e["thread_id"] for e in threads.entries(store, owner) if "since" not in e]
+    return [thread_id for thread_id in found if thread_id != thread.id]
 
 
 def used_since(thread: Thread, since: str = "") -> list[str]:
     """By default, since this thread began."""
-    about = threads.describe(thread.archive) or {"owner": threads.NOBODY}
-    if about["owner"] == threads.NOBODY:
-        return []
-    since = (since or about.get("since", ""))[:19]  # to the second, in UTC
-    entries = threads.entries(thread.archive.store, about["owner"])
-    return [
-        e["thread_id"] for e in entries if e["updated_at"] >= since and e["thread_id"] != thread.id
-    ]
+    since = (since or (threads.describe(thread.archive) or {}).get("since", ""))[:19]  # seconds
+    found = (threads.entry_of(Archive(thread.archive.store, id_)) for id_ in _ids(thread))
+    return [entry["thread_id"] for entry in found if entry and entry["updated_at"] >= since]
 
 
-def _recalled(eraser: Eraser, said: list[bool], *, dry_run: bool) -> Edit:
-    def line(shown: Any) -> Any:
-        # Its own lines show its own messages, which stay.
-        is_own = not shown.get("thread") and shown.get("role") != "summary"
-        return shown if is_own or dry_run else eraser.walk(shown, Zone.CUT)
-
-    def edit(channel: str, value: Any) -> Any:
-        if channel == "recalled" and isinstance(value, list):
-            lines = [line(shown) if isinstance(shown, Mapping) else shown for shown in value]
-            return value if lines == value else lines
-        if channel == NESTED and "recalled" in (value or {}):
-            lines = edit("recalled", value["recalled"])
-            return value if lines is value["recalled"] else {**value, "recalled": lines}
-        if channel == "messages" and isinstance(value, list) and not said:
-            texts = (text_of(message) for message in value if hasattr(message, "content"))
-            said.extend([True] * any(eraser.edit(t, "", Zone.MESSAGE) != t for t in texts))
-        return value
-
-    return edit
+def rewrite(thread: Thread, eraser: Eraser, ids: Iterable[str]) -> None:
+    borrowed = _Borrowed(eraser)
+    for other in (Thread(thread.graph, thread_id) for thread_id in ids):
+        with one_writer_sync(other.saver, other.id):
+            other.rewrite_checkpoints(editing(borrowed), _CHANNELS)
+            if other.rewrite_items(borrowed):
+                erasures.revise(other.archive)
 
 
-def rewrite(thread: Thread, eraser: Eraser, ids: list[str], *, dry_run: bool) -> list[str]:
-    """Returns those of the threads whose own messages hold the text."""
-    holding = []
-    for thread_id in ids:
-        said, archive = list[bool](), Archive(thread.archive.store, thread_id)
-        with nullcontext() if dry_run else one_writer_sync(thread.saver, thread_id):
-            thread.rewrite_checkpoints(_recalled(eraser, said, dry_run=dry_run), thread_id)
-        folded = [chapter["messages"] for chapter in archive.read_all("chapters").values()]
-        if said or eraser.walk(folded, Zone.MESSAGE) is not folded:
-            holding.append(thread_id)
-    return holding
+def holding(thread: Thread, eraser: Eraser) -> list[str]:
+    """Those of the owner's threads in which it was said as well."""
+
+    def holds(archive: Archive) -> bool:
+        shared = archive.read(sharing.KIND, "latest") or {}
+        said = [chapter["messages"] for chapter in archive.read_all("chapters").values()]
+        said += [Line(*fields).text for fields in shared.get("lines", [])]
+        return eraser.walk(said, Zone.MESSAGE) is not said
+
+    store = thread.archive.store
+    return [id_ for id_ in _ids(thread, same_owner=True) if holds(Archive(store, id_))]

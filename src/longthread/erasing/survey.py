@@ -10,7 +10,8 @@ from typing_extensions import TypedDict
 
 from longthread.erasing.eraser import SUMMARIES, Eraser
 from longthread.erasing.walking import Zone, is_message
-from longthread.memory.summary.markdown import Item, parse
+from longthread.memory.summary.hiding import ASKED
+from longthread.memory.summary.markdown import FORGOTTEN, Item, parse
 from longthread.memory.text.messages import MEDIA, role_of, text_of
 from longthread.memory.text.phrase import MARK, Phrase, letters, marked
 from longthread.memory.text.words import terms
@@ -31,6 +32,7 @@ class _Note:
     turns: set[int] = field(default_factory=set)  # that it cites
     ids: set[str] = field(default_factory=set)  # of the messages that it was drafted from
     is_item: bool = False
+    hides: bool = False  # it is the subject of a request to forget
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,11 @@ class Said:
     def lost(self) -> set[str]:
         """The terms that only the erased text has."""
         return set(terms(text_of(self.before))) - set(terms(text_of(self.after)))
+
+
+def _said_in(item: Item) -> str:
+    """Under Forgotten, a line begins with what it is, or with where it came from."""
+    return item.text.partition(": ")[2] or item.text if item.section == FORGOTTEN else item.text
 
 
 class Survey(Eraser):
@@ -69,11 +76,14 @@ class Survey(Eraser):
                 self._turn_terms.setdefault(turn, []).append(own)
         return turn
 
-    def _add(self, text: str, turns: Iterable[int], ids: Iterable[str], is_item: bool) -> None:
+    def _add(
+        self, text: str, turns: Iterable[int], ids: Iterable[str], section: str | None
+    ) -> None:
         note = self._found.setdefault(text, _Note())
         note.turns.update(turns)
         note.ids.update(ids)
-        note.is_item |= is_item
+        note.is_item |= section is not None
+        note.hides |= section == FORGOTTEN
 
     def visit(self, value: Any, own: Mapping[Any, Any], zone: Zone) -> None:
         self.has_attachments |= zone is Zone.MESSAGE and str(own.get("type")) in MEDIA
@@ -84,9 +94,9 @@ class Survey(Eraser):
         if zone is Zone.MEMORY and "changes" in own and "repairs" in own:  # a draft or a chapter
             ids = own.get("folds") or [message.get("id") for message in own.get("messages", [])]
             for change in own["changes"]:
-                self._add(change["text"], change["turns"], ids, True)
+                self._add(change["text"], change["turns"], ids, change["section"])
             for remark in [*own["repairs"], *own.get("problems", [])]:
-                self._add(remark, [], ids, False)
+                self._add(remark, [], ids, None)
             self._given.update(own.get("given", []))
 
     def edit_parts(self, texts: list[str]) -> list[str]:
@@ -99,14 +109,20 @@ class Survey(Eraser):
                 self._given.update(item.earlier)
                 if item.text and not item.earlier and item.raw not in self._items:
                     self._items[item.raw] = item
-                    self._add(item.text, item.turns, [], True)
+                    hides = item.text.startswith(ASKED)
+                    self._add(_said_in(item), item.turns, [], FORGOTTEN * hides)
         if zone is not Zone.MESSAGE and self._plain.edit(text, key, zone) != text:
             self._others.setdefault(text, key)
         return text
 
+    def _is_still_said(self, words: set[str]) -> bool:
+        return any(words <= own for turn in self._turn_terms.values() for own in turn)
+
     def _restates(self, rest: str, note: _Note, sources: list[Said]) -> bool:
         """Whether a note still tells of the erased text, once its very words are gone."""
         words = set(terms(rest.replace(MARK, "")))
+        if note.hides and self._is_still_said(words):  # it goes on hiding those lines
+            return False
         if len(self.phrase.terms) > 1 and self.phrase.terms <= words and self.said:
             return True
         if any(said.lost & words for said in sources):
@@ -135,12 +151,11 @@ class Survey(Eraser):
                 notes[text] = parts
         # The summary keeps ids apart from their notes. One goes if no message has it any more.
         lost = set().union(*(each.lost for each in self.said.values()))
-        remaining = [own for turn in self._turn_terms.values() for own in turn]
         for value, own in [(value, set(terms(value))) for value in self._given]:
-            if own & lost and not any(own <= other for other in remaining):
+            if own & lost and not self._is_still_said(own):
                 notes[value] = [(0, len(value))]
         for raw, item in self._items.items():
-            if item.text in notes and item.text not in raw:  # an editor has wrapped it
+            if _said_in(item) in notes and item.text not in raw:  # an editor has wrapped it
                 notes[raw] = [(0, len(raw))]
         return Eraser(self.phrase, said, notes)
 

@@ -1,20 +1,22 @@
 """One thread's storage, as an erasure reads and rewrites it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import astuple
 from datetime import UTC, datetime
 from typing import Any
 
 from langchain_core.messages import convert_to_messages
 from langgraph.store.base import PutOp
 
-from longthread.archive import threads
+from longthread.archive import sharing, threads
 from longthread.archive.chapters import EVERYTHING, Archive, messages_of, seal, unseal
 from longthread.erasing.eraser import Eraser
 from longthread.erasing.survey import Survey
 from longthread.erasing.walking import Walker, Zone
 from longthread.errors import NotFoundError, SetupError
 from longthread.hosting.host import running
+from longthread.memory.text.messages import Line
 from longthread.memory.text.phrase import Phrase
 from longthread.runtime.guard import Guarded
 from longthread.state import memory_in
@@ -23,7 +25,19 @@ from longthread.storage import rewriting, sql
 _RUN_SECONDS = 60  # since its last step, after which an unfinished run is taken to be dead
 _POLL_SECONDS = 0.1
 # Kinds of item that hold no text, or that are built again from the others.
-_PASSED = {"erasing", "erasures", "purged", "marks", "index", "shared"}
+_PASSED = {"erasing", "erasures", "purged", "marks", "index"}
+
+
+def _walk(walker: Walker, kind: str, item: dict[str, Any]) -> dict[str, Any]:
+    if kind != sharing.KIND:
+        edited: dict[str, Any] = walker.walk(item, Zone.CUT if kind == "recalled" else Zone.MEMORY)
+        return edited
+    if "lines" not in item:  # a sketch, which is drawn again
+        return item
+    own = {"summary": item["summary"], "lines": [Line(*fields) for fields in item["lines"]]}
+    if (edited := walker.walk(own, Zone.MEMORY)) is own:
+        return item
+    return {**item, **edited, "lines": [astuple(line) for line in edited["lines"]]}
 
 
 def editing(walker: Walker) -> rewriting.Edit:
@@ -73,8 +87,8 @@ class Thread:
         own = (item for item in found if item.namespace[:-1] == self.archive.namespace())
         return {(i.namespace[-1], i.key): unseal(i) for i in own if i.namespace[-1] not in _PASSED}
 
-    def rewrite_checkpoints(self, edit: rewriting.Edit, thread_id: str = "") -> None:
-        rewriting.rewrite(self.saver, thread_id or self.id, edit, self.loop)
+    def rewrite_checkpoints(self, edit: rewriting.Edit, only: Collection[str] = ()) -> None:
+        rewriting.rewrite(self.saver, self.id, edit, only, self.loop)
 
     def survey(self, phrase: Phrase) -> tuple[Survey, int]:
         """And the thread's latest turn."""
@@ -87,32 +101,35 @@ class Thread:
         head = self.archive.head(values.get("chapter"))
         messages = convert_to_messages(values.get("messages", []))
         turn = survey.number(messages, head["end"]["turns"] if head else 0)
-        survey.walk([*items.values()], Zone.MEMORY)
+        for (kind, _), item in items.items():
+            _walk(survey, kind, item)
         self.rewrite_checkpoints(editing(survey))
         return survey, turn
 
-    def _rewrite_items(self, eraser: Eraser, wanted: Callable[[str], bool]) -> None:
-        """In one batch, with the indexes that were made from them."""
+    def rewrite_items(self, eraser: Walker, wanted: Callable[[str], bool] = bool) -> bool:
+        """In one batch, with the indexes that were made from them. False if none has changed."""
         ops: list[PutOp] = []
         for (kind, key), item in self.items().items():
             if not wanted(kind):
                 continue
-            if (new := eraser.walk(item, Zone.MEMORY)) is not item:
+            if (new := _walk(eraser, kind, item)) is not item:
                 ops.append(PutOp(self.archive.namespace(kind), key, seal(new), index=False))
             if kind == "chapters" and (index := self.archive.read("index", key)):
-                said = [index.get("corrections"), item["messages"], item["changes"]]
+                said = {name: item[name] for name in ("messages", "changes")}
+                said["corrections"] = index.get("corrections")
                 if eraser.walk(said, Zone.MEMORY) is not said:
                     ops.append(PutOp(self.archive.namespace("index"), key, None))
         stale = [op for op in ops if op.value is None]
         # Before, in case the batch is not atomic, and after, in case a reader has built one.
         for batch in filter(None, (stale, ops, stale)):
             self.archive.store.batch(batch)
+        return bool(ops)
 
     def rewrite(self, eraser: Eraser) -> None:
         """What was made from a message goes before the message, by which it is found again."""
         title = (threads.describe(self.archive) or {}).get("title", "")
         if (erased := eraser.edit(title, "title", Zone.CUT)) != title:
             threads.entitle(self.archive, erased)
-        self._rewrite_items(eraser, lambda kind: kind != "chapters")
+        self.rewrite_items(eraser, lambda kind: kind != "chapters")
         self.rewrite_checkpoints(editing(eraser))
-        self._rewrite_items(eraser, lambda kind: kind == "chapters")
+        self.rewrite_items(eraser, lambda kind: kind == "chapters")

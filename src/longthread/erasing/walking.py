@@ -32,7 +32,8 @@ _CUT = {"title", "thread_name", "recalled", "summary_error"}
 _STRUCTURE = frozenset(
     """
     id tool_call_id tool_use_id call_id type role status created_at updated_at since day ts at
-    chapter parent jump folds folded heard trigger section decision by who owner user_id graph
+    chapter parent jump folds folded heard trigger section decision by who owner user user_id graph
+    thread version
     model model_name model_provider summary_model model_profile timezone finish_reason stop_reason
     mime_type media_type mimeType detail signature encrypted_content base64 block jump_to
     action_name allowed_decisions response_schema source parents server process node

@@ -5,7 +5,7 @@ Ids, versions and links stay, so history, forks and pending work are as they wer
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -80,18 +80,22 @@ _TABLES = {
 }
 
 
-def _updates(saver: Any, thread_id: str, table: _Table, edit: Edit) -> Iterator[sql.Statement]:
+def _updates(
+    saver: Any, thread_id: str, table: _Table, edit: Edit, only: Collection[str]
+) -> Iterator[sql.Statement]:
     size, is_sqlite = table.keys.count(",") + 1, sql.dialect(saver) == "sqlite"
     key = f"({', '.join('?' * size)})"
     columns = [table.keys, f"{table.channel} AS name", "type", f"{table.value} AS v", *table.json]
     select = f"SELECT {', '.join(columns)} FROM {table.name} WHERE thread_id = ?"
+    channels = tuple(only) if table.channel == "channel" else ()
+    select += f" AND channel IN ({', '.join('?' * len(channels))})" * bool(channels)
     last: tuple[Any, ...] = ()
     while rows := sql.run(
         saver,
         (
             f"{select} {f'AND ({table.keys}) > {key}' * bool(last)} "
             f"ORDER BY {table.keys} LIMIT {_PAGE}",
-            (thread_id, *last),
+            (thread_id, *channels, *last),
         ),
     ):
         for row in rows:
@@ -149,11 +153,18 @@ def reaches_history(saver: Any) -> bool:
     return isinstance(saver, InMemorySaver) or bool(_tables(saver))
 
 
-def rewrite(saver: Any, thread_id: str, edit: Edit, loop: Any = None) -> None:
-    """All namespaces, branches and pending writes. In a database, all of them or none."""
+def rewrite(
+    saver: Any, thread_id: str, edit: Edit, only: Collection[str] = (), loop: Any = None
+) -> None:
+    """Every channel or `only` some, in all namespaces, branches and pending writes. In a
+    database, that is one transaction."""
+
+    def chosen(channel: str, value: Any) -> Any:
+        return edit(channel, value) if channel in only or not only else value
+
     if isinstance(saver, InMemorySaver):
-        _in_memory(saver, thread_id, edit)
-    elif not reaches_history(saver):
-        _latest_only(saver, thread_id, edit, loop)
-    elif updates := [u for t in _tables(saver) for u in _updates(saver, thread_id, t, edit)]:
+        _in_memory(saver, thread_id, chosen)
+    elif not (tables := _tables(saver)):
+        _latest_only(saver, thread_id, chosen, loop)
+    elif updates := [u for t in tables for u in _updates(saver, thread_id, t, chosen, only)]:
         sql.run(saver, *updates)
