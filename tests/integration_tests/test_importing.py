@@ -1,5 +1,6 @@
 """Importing with the real command and through a real server."""
 
+import asyncio
 import io
 import json
 import os
@@ -8,6 +9,7 @@ import httpx
 import pexpect
 import pytest
 
+from longthread import forget
 from longthread.cli import planning
 from longthread.cli.backend import connect
 from longthread.cli.formats.reading import Hints, read_file
@@ -86,11 +88,12 @@ async def test_an_import_that_stopped_is_finished_and_a_later_export_adds_to_it(
     assert [thread["title"] for thread in await backend.threads(10)] == ["Tent"]
 
 
-async def test_a_run_that_stopped_after_storing_its_messages_is_finished(backend):
+@pytest.mark.parametrize("stop", [["recall"], []], ids=["unlisted", "untitled"])
+async def test_a_run_that_stopped_after_storing_its_messages_is_finished(backend, stop):
     export = read_file(io.BytesIO(as_bytes(exports.ZENDESK)), Hints())
     [target] = await planning.plan(backend, export, await backend.settings())
     thread = await backend.open(target.thread_id)
-    await thread.graph.ainvoke(next(target.runs()), thread.config, interrupt_before=["recall"])
+    await thread.graph.ainvoke(next(target.runs()), thread.config, interrupt_before=stop)
     assert len(await texts(backend, await bring(backend, exports.ZENDESK))) == 3
     assert [thread["title"] for thread in await backend.threads(10)] == ["Tent"]
 
@@ -125,6 +128,22 @@ async def test_a_file_that_repeats_itself_loses_nothing(backend):
 async def test_a_deleted_thread_can_be_imported_again(backend):
     await backend.delete((await bring(backend, exports.ZENDESK))["thread_id"])
     assert (await texts(backend, await bring(backend, exports.ZENDESK)))[-1] == ANSWERED
+
+
+async def test_a_longer_export_brings_back_nothing_that_was_erased(backend):
+    first = await bring(backend, [chatgpt("a", "Pole TP-310", ASKED)])
+    thread = await backend.open(first["thread_id"])
+    await asyncio.to_thread(forget, thread.graph, thread.id, "TP-310")
+    later = await bring(backend, [chatgpt("a", "Pole TP-310", ASKED, ANSWERED)])
+    assert await texts(backend, later) == ["The tent pole [erased] snapped.", ANSWERED]
+    assert [thread["title"] for thread in await backend.threads(10)] == ["Pole [erased]"]
+
+
+async def test_each_user_id_gets_its_own_thread(backend, monkeypatch):
+    for user in "ann", "bo", "ann":
+        monkeypatch.setenv("LONGTHREAD_USER_ID", user)
+        await bring(backend, exports.ZENDESK)
+    assert len(await backend.threads(10)) == 2
 
 
 async def test_a_named_thread_takes_one_conversation(backend):

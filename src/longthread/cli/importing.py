@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import suppress
 from typing import Any
 
 from longthread.cli.backend import Backend, Opened, TooMany
@@ -37,13 +36,7 @@ class Import:
             rests = failure or self._failures >= _FAILURES
             context = {"review_summaries": False, **({"triggers": []} if rests else {})}
             given |= {"summarize_now": False} if rests else {}
-            try:
-                turn = await _send(thread, given, context)
-            except BaseException:
-                # A run that stops in its summary has stored its messages, and listed the thread.
-                with suppress(Exception):
-                    await self._entitle(target)
-                raise
+            turn = await _send(thread, given, context)
             if n == 0:
                 await self._entitle(target)
             failure = failure or turn.summary_error
@@ -53,7 +46,9 @@ class Import:
             self._failures = self._failures + 1 if failure else 0
 
     async def _entitle(self, target: Target) -> None:
-        if title := target.transcript.title.strip():
+        # A title that is there already may have had something erased from it.
+        is_new = target.is_unfinished or len(target.new) == len(target.transcript.messages)
+        if is_new and (title := target.transcript.title.strip()):
             await self.backend.entitle(target.thread_id, title)
 
     async def steps(self) -> AsyncIterator[int]:

@@ -26,6 +26,7 @@ from longthread.runtime import limits
 from longthread.runtime.pool import in_thread
 
 _SLICE = 200
+_RECENT = 100  # threads, among which is the one that an import stopped in
 
 
 @dataclass(frozen=True)
@@ -90,6 +91,15 @@ def _identify(transcript: Transcript) -> list[str]:
     return [digest([transcript.id, each]) for each in [prints[0]] * bool(can_grow) + [prints]]
 
 
+def _first_words(transcript: Transcript) -> str:
+    """What a thread is listed under until it is given its title."""
+    return as_title(next((text_of(m) for m in transcript.messages if m.type == "human"), ""))
+
+
+def _title(transcript: Transcript) -> str:
+    return as_title(transcript.title) or _first_words(transcript)
+
+
 async def _held(backend: Backend, thread_id: str) -> dict[str, bool] | None:
     """The ids of the thread's messages, and whether each is folded. None if there is no thread."""
     with suppress(NotFoundError):
@@ -123,7 +133,8 @@ async def plan(
             f"The file has {len(export.transcripts):,} conversations, and --thread names one. "
             "Choose it with --conversation."
         )
-    own = UUID(await backend.named("\nimports"))  # differs for each user
+    own = UUID(await backend.named(f"\nimports{context.user_id}"))  # differs for each user
+    recent = {entry["thread_id"]: entry["title"] for entry in await backend.threads(_RECENT)}
     targets: dict[str, Target] = {}
     seen: set[str] = set()
     for transcript in export.transcripts:
@@ -143,19 +154,20 @@ async def plan(
         waiting = [message for message in messages if held.get(message.id or "") is False]
         calls = await in_thread(_summary_calls, waiting, new, context)
         is_behind = bool(held and await in_thread(_summary_calls, waiting, [], context))
-        memory = await backend.report(thread_id, "memory") if held else {"turn_count": 0}
-        is_unfinished = memory["turn_count"] is None
+        is_unfinished = bool(held) and (
+            recent.get(thread_id) == _first_words(transcript) != _title(transcript)
+            or (await backend.report(thread_id, "memory"))["turn_count"] is None
+        )
         targets[thread_id] = Target(thread_id, transcript, new, calls, is_unfinished, is_behind)
     return [*targets.values()]
 
 
 def _entry(target: Target) -> dict[str, Any]:
     transcript = target.transcript
-    opening = next((text_of(m) for m in transcript.messages if m.type == "human"), "")
     return {
         "thread_id": target.thread_id,
         "conversation": transcript.id or str(transcript.number),
-        "title": as_title(transcript.title.strip() or opening),
+        "title": _title(transcript),
         "messages": len(transcript.messages),
         "new": len(target.new),
     }
