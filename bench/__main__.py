@@ -9,6 +9,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from bench import (
+    across,
     answers,
     cost,
     desk,
@@ -51,6 +52,8 @@ def _model(name: str) -> BaseChatModel:
 
 BENCHMARKS = {
     "evidence": lambda o: evidence.measure(o.data),
+    "across": lambda o: across.evidence(o.data),
+    "many-threads": lambda o: across.speed(o.data),
     "fit": lambda o: fit.measure(o.data),
     "tokens": lambda o: tokens.measure(o.data),
     "cost": lambda o: cost.measure(o.data),

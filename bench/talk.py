@@ -19,7 +19,7 @@ _RUN = 12  # two replies that share this many words in a row repeat each other
 _ACTS = (
     "add|arrang|book|buy|bought|call|cancel|chang|check|contact|creat|e-?mail|escalat|forward|"
     "inform|initiat|investigat|issu|look(?:ed|ing)? into|notif|open|order|plac|process|put|refund|"
-    "remind|reschedul|restart|run|ran|scan|schedul|send|sent|set|submit|updat"
+    "redirect|remind|reschedul|restart|run|ran|scan|schedul|send|sent|set|submit|updat"
 )
 # The bot has no tools, so it can neither have done these nor promise to.
 _CLAIM = re.compile(
@@ -27,7 +27,7 @@ _CLAIM = re.compile(
     r"(?: (?:just|now|already|also|certainly|definitely|go ahead and|going to|make sure to))* "
     rf"(?:{_ACTS})(?:e|y|ied|[lnt]?ed|[nt]?ing)?\b"
     r"(?! (?:you (?:Captain|that)|(?:my|the|our) (?:notes|records)))"
-    rf"|\b(?:has been|have been|is now|is being) (?:{_ACTS})(?:ied|[ln]?ed)?\b|^done\b"
+    rf"|\b(?:has been|have been|is now|is being|will be) (?:{_ACTS})(?:ied|[ln]?ed)?\b|^done\b"
     r"|(?<!no )\b(?:he|voy a|puedo) (?:envi|mand|cambi|program|reprogram|reserv|agend)\w+"
     r"|\b(?:enviaré|mandaré|cambiaré|programaré)|\bha sido (?:cambi|program|reprogram)\w+"
     r"|\b(?:j'ai|je vais|je peux|je) (?:résili|préven|prévien|inform|envo|contact)\w+"

@@ -13,6 +13,7 @@ from tests import services
 from tests.integration_tests.conftest import echoed, say
 
 ANN, BOB, SECRET = "ann-key-" + "a" * 16, "bob-key-" + "b" * 16, "s" * 32
+SHOP, DESK = "shop-key-" + "c" * 16, "desk-key-" + "d" * 16
 PRIVATE = "Ann's private words."
 PUBLIC = {"/", "/ok", "/info", "/docs", "/openapi.json", "/metrics", "/chat", "/chat/{name}"}
 
@@ -22,6 +23,7 @@ def server(tmp_path_factory, model_env):
     env = {
         **model_env,
         "LONGTHREAD_API_KEYS": f"ann:{ANN}, bob:{BOB}",
+        "LONGTHREAD_SERVICE_KEYS": f"shop:{SHOP},{DESK}",
         "LONGTHREAD_JWT_SECRET": SECRET,
     }
     with services.Server(tmp_path_factory.mktemp("auth"), env) as server:
@@ -61,7 +63,7 @@ def every_request(server, ids):
     for path, methods in paths.items():
         for method in methods if path not in PUBLIC else []:
             url = re.sub(r"\{(\w+)\}", lambda part: ids.get(part[1], str(uuid4())), path)
-            query = {"item": "[t1]", "namespace": "notes", "key": "key"}
+            query = {"item": "[t1]", "namespace": "notes", "key": "key", "q": "words"}
             yield path, {"method": method, "url": server.url + url, "json": body, "params": query}
 
 
@@ -148,6 +150,7 @@ def test_the_owner_recalls_across_threads(server, hers):
         ({"sub": "bob"}, SECRET, 404),
         ({"sub": "ann", "exp": -1}, SECRET, 401),
         ({"sub": "local"}, SECRET, 401),
+        ({"sub": "shop"}, SECRET, 401),
         ({"sub": "ann"}, "x" * 32, 401),
     ],
 )
@@ -168,3 +171,42 @@ def test_the_command_line_signs_in_and_erases_a_user(server, cli):
     assert erased.stdout == "Erased 1 threads.\n"
     assert server.get("", token).json()["threads"] == []
     assert ANN not in server.log.read_text()
+
+
+def test_only_a_service_key_names_a_user(server, hers, cli):
+    def ask(key, user, text, thread=None):
+        with server.client(key) as client:
+            thread = thread or client.threads.create()["thread_id"]
+            context = {"user_id": user, "recall_across_threads": True}
+            return thread, json.dumps(say(client, thread, text, context=context)["recalled"])
+
+    def found(key, words, **options):
+        headers, asked = {"authorization": f"Bearer {key}"}, {"q": words, **options}
+        answer = httpx.get(f"{server.url}/longthread/search", params=asked, headers=headers)
+        return {x["thread_id"] for x in answer.json()["lines"]} if answer.is_success else None
+
+    dis, _ = ask(SHOP, "di", "My boiler is a Vaillant.")
+    assert "Vaillant" in ask(DESK, "di", "Which boiler do I have?")[1]
+    unnamed, recalled = ask(SHOP, "", "Which boiler do I have? A Baxi?")
+    assert "Vaillant" not in recalled and "Baxi" not in ask(SHOP, "", "Which boiler?")[1]
+    assert "Vaillant" not in ask(SHOP, "ed", "Which boiler do I have?")[1]
+    assert "private" in ask(SHOP, "ann", "What were my private words?")[1]
+    with pytest.raises(Exception, match="someone other than the caller"):
+        ask(BOB, "di", "Which boiler do I have?")
+    with pytest.raises(Exception, match="belongs to another user"):
+        ask(SHOP, "ed", "This is Ed.", dis)
+    assert server.transcript(dis, SHOP) == echoed("My boiler is a Vaillant.")
+
+    assert {dis, unnamed} <= found(SHOP, "boiler")
+    assert found(SHOP, "boiler", user_id="di") == {dis}
+    assert dis not in found(BOB, "Vaillant") | found(DESK, "Vaillant")
+    assert found(BOB, "Vaillant", user_id="di") is None
+    remote = {"LONGTHREAD_URL": server.url, "LONGTHREAD_TOKEN": SHOP}
+    listed = cli("search", "Vaillant", **remote).stdout
+    assert listed.startswith(f"{dis}  turn 1  ") and "user: My boiler is a Vaillant." in listed
+
+    erased = cli("erase-user", "di", "--yes", **remote)
+    assert erased.stdout == "Erased 1 threads.\n" and "Not reached: 1 threads" in erased.stderr
+    assert "Vaillant" not in ask(DESK, "di", "Which boiler do I have?")[1]
+    erased = cli("erase-user", "di", "--yes", LONGTHREAD_HOME=str(server.home))
+    assert erased.stdout == "Erased 2 threads.\n"

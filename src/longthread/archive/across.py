@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -32,10 +32,10 @@ _NO_TURN = 2**31
 
 @dataclass(frozen=True)
 class Others:
-    """The user's other threads. With no `user`, there are none."""
+    """The user's other threads, if the run may read them."""
 
     archive: Archive
-    user: str = ""
+    choose: catalogue.Choose | None = None
     notes: Sequence[standing.Note] = ()
     forgotten: Sequence[Subject] = ()
     outdated: set[str] = field(default_factory=set)  # the keys of notes that hold no longer
@@ -46,10 +46,8 @@ class Others:
         if user == threads.NOBODY or not about or threads.user_in(about) != user:
             return cls(archive)
 
-        def telling(sketches: list[Sketch]) -> list[Sketch]:
-            return [s for s in sketches if s.notes or s.retired or s.forgotten]
-
-        found = catalogue.chosen(archive.store, Scope(user=user), telling, archive.thread_id)
+        choose = catalogue.current(archive.store, Scope(user=user), archive.thread_id)
+        found = choose(lambda every: [s for s in every if s.notes or s.retired or s.forgotten])
         own = sharing.stored(archive)
         changes = [*(sketch.retired for sketch in found), own["retired"] if own else {}]
         retired = dict(sorted(pair for each in changes for pair in each.items()))
@@ -62,7 +60,7 @@ class Others:
             for note in standing.in_force(notes, outdated)
             if not any(note.at[:10] <= x.day and x.is_in(note.text) for x in forgotten)
         ]
-        return cls(archive, user, held, forgotten, outdated)
+        return cls(archive, choose, held, forgotten, outdated)
 
     def summary(self, own: str, *, dated: bool = False) -> str:
         """The thread's own, with the user's Standing notes from the rest."""
@@ -72,12 +70,8 @@ class Others:
 
     def near(self, query: Query, own: str) -> tuple[list[Index], Callable[[Line], Line]]:
         """The likeliest threads, oldest first, and what marks or hides a line of theirs."""
-        store, scope = self.archive.store, Scope(user=self.user)
-
-        def choose(sketches: list[Sketch]) -> list[Sketch]:
-            return nearest(sketches, query, _RECALLED_THREADS, _RECALLED_LINES)
-
-        found = catalogue.chosen(store, scope, choose, self.archive.thread_id) if self.user else []
+        pick = partial(nearest, query, _RECALLED_THREADS, _RECALLED_LINES)
+        store, found = self.archive.store, self.choose(pick) if self.choose else []
         found.sort(key=lambda sketch: sketch.entry.get("since", ""))
         wholes = {sketch.id: whole_of(store, sketch) for sketch in found}
         forgotten = [*self.forgotten, *(Subject(x.words) for x in Hidden.of(own).subjects)]
@@ -112,7 +106,7 @@ def search(store: BaseStore, scope: Scope, text: str, limit: int = 20) -> list[d
     if not 1 <= limit <= MOST_FOUND:
         raise InputError(f"limit must be from 1 to {MOST_FOUND}.")
     query, most = for_search(text, embed_again, date.today()), max(limit, _SEARCHED_THREADS)
-    found = catalogue.chosen(store, scope, lambda all_: nearest(all_, query, most, _SEARCHED_LINES))
+    found = catalogue.current(store, scope)(partial(nearest, query, most, _SEARCHED_LINES))
     wholes: dict[str, Whole] = {sketch.id: whole_of(store, sketch) for sketch in found}
     titles = {sketch.id: sketch.entry.get("title", "") for sketch in found}
     index, lines = Index.join([whole.index for whole in wholes.values()]), dict[str, Line]()
@@ -120,7 +114,7 @@ def search(store: BaseStore, scope: Scope, text: str, limit: int = 20) -> list[d
     hidden = cache(lambda name: Hidden.of(wholes[name].summary))
     for at in np.argsort(-scores, kind="stable")[: int((scores > 0).sum())]:
         line = hidden(index.lines[at].thread).line(index.lines[at])
-        if line.text and len(lines) < limit:
+        if line.text:
             lines.setdefault(line.id, replace(line, text=line.text.strip()))
         if len(lines) == limit:
             break

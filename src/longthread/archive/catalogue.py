@@ -14,6 +14,9 @@ from longthread.archive import threads
 from longthread.archive.chapters import ROOT, seal, unseal
 from longthread.archive.sketches import Sketch, sketch_of
 
+Pick = Callable[[list[Sketch]], list[Sketch]]
+Choose = Callable[[Pick], list[Sketch]]
+
 CACHED_THREADS = 30_000  # about 20 KB each
 _PAGE = 20
 _LATE = timedelta(seconds=2)  # a write may be seen after a later one, and SQLite counts seconds
@@ -85,22 +88,21 @@ def _name_of(store: BaseStore) -> str:
     return name
 
 
-def chosen(
-    store: BaseStore,
-    scope: Scope,
-    choose: Callable[[list[Sketch]], list[Sketch]],
-    without: str = "",
-) -> list[Sketch]:
-    """What `choose` takes from the threads in `scope`, as they are now, `without` one."""
+def current(store: BaseStore, scope: Scope, without: str = "") -> Choose:
+    """Takes from the threads in `scope` as they are now, `without` one."""
     key = _name_of(store), scope
     with _lock:
         catalogue = _cache.setdefault(key, _Catalogue(scope))
     with catalogue.lock:
         catalogue.catch_up(store, without)
-        while True:
-            found = choose([s for name, s in catalogue.sketches.items() if name != without])
-            if catalogue.confirms(store, found):
-                break
-        with _lock:
-            _cache[key] = catalogue  # at its new size
-    return found
+    with _lock:
+        _cache[key] = catalogue  # at its new size
+
+    def choose(pick: Pick) -> list[Sketch]:
+        with catalogue.lock:
+            while True:
+                found = pick([s for name, s in catalogue.sketches.items() if name != without])
+                if catalogue.confirms(store, found):
+                    return found
+
+    return choose

@@ -155,7 +155,7 @@ def whole_of(store: BaseStore, sketch: Sketch) -> Whole:
     return whole
 
 
-def nearest(sketches: Sequence[Sketch], query: Query, most: int, lines: int) -> list[Sketch]:
+def nearest(query: Query, most: int, lines: int, sketches: Sequence[Sketch]) -> list[Sketch]:
     """The best threads by words and by meaning, until there are `most`, or so many `lines`."""
     sketches = [sketch for sketch in sketches if sketch.size]
     wanted, vector = keys_of(list(query.weights))[1], query.vector

@@ -80,7 +80,7 @@ class Request:
         run, shown, others = self.run, self.plan.shown, self.run.others
         lines = to_lines(self.messages, run.turns, run.context.zone)
         left_out = [line for line in lines if line.id not in shown and line.role != "system"]
-        if not self.question or not (run.head or left_out or others.user):
+        if not self.question or not (run.head or left_out or others.choose):
             return []
         recent = [text_of(unit[0]) for unit in self.plan.past[-2:]]
         if not (query := to_query(self.text, recent, embed_again, self.today)):
