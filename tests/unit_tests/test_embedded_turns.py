@@ -6,6 +6,7 @@ from bench import talk
 from longthread import prompts
 from longthread.models import embedded
 from tests.harness import Chat
+from tests.scripted import notes
 
 
 @pytest.fixture
@@ -37,6 +38,29 @@ def test_standing_moves_to_the_newest_message(sent):
     assert (
         "<notes>\n- The user is vegan. [t1]\n</notes>\n\nNew message: What shall I cook?" in newest
     )
+
+
+def test_the_reminder_names_the_users_language(sent):
+    Chat(model="local:fake").say("Bonjour, je déménage à Nantes le mois prochain.", "Merci.")
+    assert "Write in French" in sent[-1]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(("profile", "recalled"), [("small", 1), ("standard", 3)])
+def test_a_small_model_is_shown_one_of_its_replies(profile, recalled):
+    chat, trees = Chat(model_profile=profile), iter(["oak", "ash", "elm", *"abcdef"])
+    chat.model.reply = lambda _: f"Plant {next(trees)} trees by the pond."
+    state = chat.say("One?", "Two?", "Three?", "Four?", "Which trees did you say to plant?")
+    assert sum(line["role"] == "assistant" for line in state["recalled"]) == recalled
+
+
+def test_a_small_model_takes_no_notes_of_advice_or_passing_questions():
+    chat = Chat(model_profile="small")
+    chat.model.reply = lambda _: "Keep it dry. Your case is CS-88120. Is the box open?"
+    chat.model.summary = lambda _: notes("The user asked what a deductible means.", "It is damp.")
+    state = chat.say("It is damp.", "What does a deductible mean?", "Right.", "Bye.")
+    asked = chat.model.summary_requests[-1][-1].text
+    assert asked.count("CS-88120") == 1 and "Is the box open?" in asked and "dry" not in asked
+    assert "damp" in state["summary"] and "deductible" not in state["summary"]
 
 
 def test_text_cannot_end_a_turn_or_turn_thinking_on(sent):

@@ -111,3 +111,11 @@ def test_other_threads_are_recalled_only_for_their_owner(first, second, option, 
     chat.say("My boiler is a Vaillant.", "b", "c", "d", config=thread("old", first))
     chat.say("Which boiler do I have?", config=thread("new", second))
     assert ("Vaillant" in chat.model.last_prompt) == shared
+
+
+def test_the_record_has_the_last_prompts_lines_whole_and_best_first():
+    chat, said = Chat(), "The heating engineer said that my boiler is a Vaillant, " + "and old, " * 9
+    chat.say("The boiler is loud.", said, "c", "d", "Is my boiler a Vaillant, did the engineer say?")
+    chat.run({"summarize_now": True})
+    assert chat.record.memory()["recalled"][0]["text"] == said.strip()
+    assert max(len(line["text"]) for line in chat.state["recalled"]) < len(said.strip())

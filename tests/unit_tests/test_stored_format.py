@@ -9,6 +9,7 @@ from langchain.agents import create_agent
 from langgraph.types import Command
 
 from longthread import LongthreadMiddleware, Record, builder
+from longthread.cli.backend import Local
 from longthread.storage import sqlite
 from tests.scripted import Scripted
 
@@ -34,6 +35,17 @@ def test_a_stored_thread_opens_and_carries_on(home):
         # Its index was saved for another ranking, and is built again.
         [index] = saver.store.search(("longthread", "thread", "stored", "index"))
         assert index.value["rules"] > 1
+
+
+async def test_a_stored_thread_is_searchable_folded_or_not(home):
+    restore("format-1", home)
+    with closing(sqlite.Saver(home)) as saver:
+        terminal = Local(saver, None)
+        before = await terminal.threads(10)
+        for words, turn in ("AB-1234", 1), ("late", 2):
+            best, *_ = await terminal.search(words, "", 5)
+            assert (best["thread_id"], best["turn"]) == ("stored", turn)
+        assert await terminal.threads(10) == before
 
 
 @pytest.mark.parametrize("thread", ["summarize", "review", "agent"])

@@ -12,7 +12,7 @@ from langgraph.store.base import BaseStore
 from longthread.archive import catalogue, sharing, threads
 from longthread.archive.catalogue import Scope
 from longthread.archive.chapters import Archive
-from longthread.archive.sketches import Sketch, Whole, nearest, whole_of
+from longthread.archive.sketches import Whole, nearest, whole_of
 from longthread.errors import InputError
 from longthread.memory.recall.corrections import Correction, marker
 from longthread.memory.recall.index import Index
