@@ -114,8 +114,13 @@ def test_other_threads_are_recalled_only_for_their_owner(first, second, option, 
 
 
 def test_the_record_has_the_last_prompts_lines_whole_and_best_first():
-    chat, said = Chat(), "The heating engineer said that my boiler is a Vaillant, " + "and old, " * 9
-    chat.say("The boiler is loud.", said, "c", "d", "Is my boiler a Vaillant, did the engineer say?")
+    chat, said = (
+        Chat(),
+        "The heating engineer said that my boiler is a Vaillant, " + "and old, " * 9,
+    )
+    chat.say(
+        "The boiler is loud.", said, "c", "d", "Is my boiler a Vaillant, did the engineer say?"
+    )
     chat.run({"summarize_now": True})
     assert chat.record.memory()["recalled"][0]["text"] == said.strip()
     assert max(len(line["text"]) for line in chat.state["recalled"]) < len(said.strip())

@@ -4,6 +4,7 @@ Lines compete with each other, and with the chance that the message needs none, 
 """
 
 import json
+import re
 from dataclasses import dataclass
 from importlib.resources import files
 
@@ -15,6 +16,7 @@ from longthread.memory.recall.query import Query
 
 # Each input's weight with embeddings, and without.
 WEIGHTS: dict[str, list[float]] = json.loads((files(__package__) / "weights.json").read_bytes())
+_ASKS = re.compile(r"[?？؟]|\b(?:wh(?:at|ich)|again|remind me|your|you (?:said|\w+ed))\b", re.I)
 _PLAIN_MATCH = 0.03  # of all the chances, for the best plain match if it has a rare word
 _LEAST_NEED = 0.002  # so that any message gets a line that is clearly its likeliest
 
@@ -38,5 +40,6 @@ def rank(index: Index, query: Query, most_replies: int | None = None) -> Ranking
     any_line = whole / (whole + np.exp(min(-top, 50)))
     if most_replies is not None:
         replies = np.flatnonzero(index.features["speaker"] == number("assistant"))
+        most_replies *= bool(_ASKS.search(query.text))  # a statement has no need of them
         odds[replies[np.argsort(-odds[replies])[most_replies:]]] = 0
     return Ranking(odds / np.float32(whole), max(any_line, _LEAST_NEED))
