@@ -152,6 +152,7 @@ def test_the_chat_merges_an_edit_and_approves_only_what_it_showed(server, client
         chat.sendline(line)
         chat.expect_exact(expected)
 
+    chat.expect_exact("waiting for review")
     type_("/review", "Answer with")
     given = {"messages": "Three.", "summarize_now": True}
     client.runs.wait(thread, "chatbot", input=given, context=context)

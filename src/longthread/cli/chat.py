@@ -13,7 +13,7 @@ from longthread.cli import output
 from longthread.cli.backend import Backend, Opened, translate
 from longthread.cli.memory_commands import MemoryCommands
 from longthread.cli.prompting import read
-from longthread.cli.turn import Turn, Writer
+from longthread.cli.turn import REVIEW_WAITS, Turn, Writer, waiting_review
 from longthread.errors import InputError, LongthreadError, NotFoundError
 
 _NO_REPLY = (
@@ -162,6 +162,8 @@ class Chat:
         if entries and entries[-1]["role"] == "user" and not entries[-1]["folded"]:
             self.unanswered = entries[-1]
             output.note(_NO_REPLY)
+        if entries and await waiting_review(self.thread):
+            output.note(REVIEW_WAITS)
 
     def _unanswered(self) -> dict[str, Any]:
         if not self.unanswered:

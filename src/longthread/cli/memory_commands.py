@@ -6,6 +6,7 @@ from langgraph.types import Command
 
 from longthread.cli import output
 from longthread.cli.prompting import edited
+from longthread.cli.turn import waiting_review
 from longthread.errors import InputError, NotFoundError
 from longthread.runtime.graphs import is_review
 
@@ -83,9 +84,7 @@ class MemoryCommands:
         """[approve|edit|reject]: answer a review"""
         await self.chat.wait()
         thread = self.chat.thread
-        state = await thread.graph.aget_state(thread.config)
-        pauses = (pause for task in state.tasks for pause in task.interrupts)
-        if not (pause := next((pause for pause in pauses if is_review(pause.value)), None)):
+        if not (pause := await waiting_review(thread)):
             raise InputError("No summary is waiting for review.")
         [action] = pause.value["action_requests"]
         proposed = action["args"]["summary"]

@@ -17,6 +17,7 @@ from longthread.errors import ModelFailure
 from longthread.runtime.graphs import is_review
 
 _REPLYING = ("respond", "model")  # the graph's node, and an agent's
+REVIEW_WAITS = "A summary is waiting for review: type /review in the chat."
 
 
 def _field(message: Any, name: str) -> Any:
@@ -27,6 +28,12 @@ def _field(message: Any, name: str) -> Any:
 def _text(message: Any) -> str:
     replies = _field(message, "type") in ("ai", "AIMessageChunk")
     return str(AIMessage(_field(message, "content")).text) if replies else ""
+
+
+async def waiting_review(thread: Opened) -> Any:
+    state = await thread.graph.aget_state(thread.config)
+    pauses = (pause for task in state.tasks for pause in task.interrupts)
+    return next((pause for pause in pauses if is_review(pause.value)), None)
 
 
 class Writer:
@@ -119,7 +126,7 @@ class Turn:
             said = f"Folded {count} messages into the summary." if count else "Nothing was folded."
         elif "__interrupt__" in data:
             self._paused = True
-            said = "A summary is waiting for review: type /review in the chat."
+            said = REVIEW_WAITS
             if not all(is_review(_field(pause, "value")) for pause in data["__interrupt__"]):
                 said = "The graph is waiting for an answer. Give it in Studio or through the SDK."
         if said and not self.quiet:

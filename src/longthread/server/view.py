@@ -76,7 +76,9 @@ def _stored(record: Record, state: dict[str, Any], audit: int, **window: Any) ->
         "audit": record.audit(limit=audit),
         "review": review,
         "paused": bool(state["pauses"]) and not review,
-        "unanswered": [{"id": m.id, "name": m.name, "content": m.content} for m in waiting],
+        "unanswered": [message.id for message in waiting],
+        # To be sent again as it is, attachments included.
+        "question": waiting[-1].model_dump(include={"id", "name", "content"}) if waiting else None,
         "owes_reply": bool(state["next"]) and (last in ("human", "tool") or calls),
         "summarizing": bool(_SUMMARIZING.intersection(state["next"])),
         "failure": _failure(state["errors"]),

@@ -45,6 +45,21 @@ def test_a_stopped_message_stays_and_its_correction_replaces_it(tab, server):
     expect(tab.draft).to_be_focused()
 
 
+def test_correcting_a_message_that_only_looked_unsent_replaces_it_too(tab, server, start):
+    tab.open(thread := start("One."))
+    with holding("reply"):
+        with tab.failing("/view"):
+            tab.type("refund 500")
+            tab.until(lambda: "refund 500" in server.transcript(thread))
+            tab.page.reload()
+            expect(tab(".outgoing")).to_contain_text("Not confirmed")
+            tab.click("Edit message")
+        tab.page.get_by_label("Corrected message").fill("refund 50")
+        tab.page.keyboard.press("Enter")
+        tab.until(lambda: server.transcript(thread)[-1] == "refund 50")
+    tab.shows("One.", "Noted.", *echoed("refund 50"))
+
+
 def test_a_failure_is_named_after_a_reload_and_the_message_can_be_withdrawn(tab, server, start):
     tab.open(thread := start("One.")).type("FAIL now")
     expect(tab(".failure")).to_contain_text("openai:echo failed")

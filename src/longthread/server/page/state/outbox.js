@@ -70,11 +70,12 @@ export class Outbox {
     }
   }
 
-  /** `replaces` is the id of an earlier version, which is withdrawn first if it was stored. */
-  send(text, replaces) {
+  /** `earlier` is the id of a version that this one replaces, which may itself replace others. */
+  send(text, earlier) {
     const { thread } = this;
+    const replaces = earlier ? [earlier, ...(this.entries.find(({ id }) => id === earlier)?.replaces ?? [])] : [];
     const entry = { id: uuid(), text, replaces };
-    thread.typed.outbox = [...this.entries.filter(({ id }) => id !== replaces), entry];
+    thread.typed.outbox = [...this.entries.filter(({ id }) => id !== earlier), entry];
     if (thread.typed.stage === "blank") thread.app.begin(thread);
     thread.review.release();
     thread.showEnd();
@@ -85,19 +86,27 @@ export class Outbox {
     const { thread } = this;
     return this.#start(entry.id, async () => {
       if (thread.typed.stage) await api.post("threads", { thread_id: thread.id, if_exists: "do_nothing" });
-      if (!first || entry.replaces || !thread.view) await thread.load();
+      if (!first || entry.replaces.length || !thread.view) await thread.load();
       if (!this.entries.includes(entry) || thread.runs.some(({ message }) => message === entry.id)) return null;
-      if (entry.replaces && thread.messages.some(({ id }) => id === entry.replaces)) {
-        const { replaces } = entry;
-        // If it has been answered, Retry sends this text as a message of its own.
-        await api.post(thread.path("withdraw"), { id: replaces }).catch((error) => {
-          if (error.status === 422) delete entry.replaces;
-          throw error;
-        });
-      }
+      await this.#clearTheWay(entry);
       thread.sync(); // to see whether a summary is in the way
       return { input: { messages: [{ role: "user", content: entry.text, id: entry.id }] } };
     });
+  }
+
+  /** An earlier version that looked unsent may be queued or stored after all. */
+  async #clearTheWay(entry) {
+    const { thread } = this;
+    for (const id of entry.replaces) {
+      const run = thread.runs.find(({ message }) => message === id);
+      if (run) await api.cancel(thread.id, run.id).then(() => thread.load());
+      if (!thread.messages.some((message) => message.id === id)) continue;
+      await api.post(thread.path("withdraw"), { id }).catch((error) => {
+        // It has been answered. Retry then sends this text as a message of its own.
+        if (error.status === 422) entry.replaces = entry.replaces.filter((each) => each !== id);
+        throw error;
+      });
+    }
   }
 
   /** Asks again for the reply to what is stored: the last message, or the step after a tool. */
@@ -105,7 +114,7 @@ export class Outbox {
     const { thread } = this;
     return this.#start(id, async () => {
       await thread.load();
-      const last = thread.view.unanswered.at(-1);
+      const last = thread.view.question;
       if (thread.runs.length || thread.isAnswered(id)) return null;
       if (last?.id === id) return { input: { messages: [{ role: "user", ...last }] } };
       if (last || !thread.view.owes_reply) throw new api.Refusal(CHANGED, 409);

@@ -22,7 +22,8 @@ export function keepCurrent(app) {
     if (now - lookedAt < rest) return;
     lookedAt = now;
     for (const each of app.threads.values()) {
-      if (looking.has(each) || (each !== thread && !each.isBusy)) continue;
+      const isUnsure = each.isBusy || (!each.asOf && each.outbox.entries.length);
+      if (looking.has(each) || (each !== thread && !isUnsure)) continue;
       const version = each.view?.version;
       looking.add(each);
       each.sync().then(() => {

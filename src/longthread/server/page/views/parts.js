@@ -48,13 +48,20 @@ export function Button({ why, onClick, type = "button", ...rest }) {
   return html`<button ...${rest} type=${type} aria-disabled=${why ? "true" : undefined} title=${why || rest.title} onClick=${press} />`;
 }
 
+const [FULL, YEAR, DAY, HOUR] = [
+  { dateStyle: "medium", timeStyle: "short" },
+  { dateStyle: "medium" },
+  { month: "short", day: "numeric" },
+  { timeStyle: "short" },
+].map((style) => new Intl.DateTimeFormat(undefined, style));
+
 export function Time({ at, short }) {
   const date = new Date(at);
   if (!at || isNaN(date)) return null;
   const now = new Date();
-  const full = date.toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-  const day = { month: "short", day: "numeric", year: date.getFullYear() === now.getFullYear() ? undefined : "numeric" };
-  const brief = date.toLocaleString(undefined, date.toDateString() === now.toDateString() ? { timeStyle: "short" } : day);
+  const isThisYear = date.getFullYear() === now.getFullYear();
+  const brief = (date.toDateString() === now.toDateString() ? HOUR : isThisYear ? DAY : YEAR).format(date);
+  const full = FULL.format(date);
   return html`<time datetime=${at} title=${full}>${short ? brief : full}</time>`;
 }
 

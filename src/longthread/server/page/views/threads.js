@@ -26,7 +26,7 @@ function moveFocus(event) {
 
 function noteOn(thread) {
   if (thread?.outbox.canStop) return "Replying…";
-  if (thread?.outbox.entries.length) return "Not sent";
+  if (thread?.reachesEnd && thread.outbox.entries.some((entry) => thread.outbox.statusOf(entry) === "unsent")) return "Not sent";
   if (thread?.error) return "Failed";
   return thread?.typed.draft.trim() && thread !== app.thread ? "Draft" : "";
 }

@@ -40,8 +40,8 @@ function Choices({ thread, id, text, reason, retry }) {
 function Stored({ thread, message }) {
   const { id, role, turn, text } = message;
   const { view, outbox } = thread;
-  const isLast = view.unanswered.at(-1)?.id === id;
-  const isOpen = !thread.isBusy && !view.paused && view.unanswered.some((each) => each.id === id);
+  const isLast = view.question?.id === id;
+  const isOpen = !thread.isBusy && !view.paused && view.unanswered.includes(id);
   const failure = isLast && outbox.failureOfLast(id);
   return html`
     <li class="message ${role} ${turn === thread.cited ? "cited" : ""}" data-turn=${turn} tabindex="-1">
