@@ -8,7 +8,6 @@ from longthread.cli import output
 from longthread.cli.prompting import edited
 from longthread.cli.turn import waiting_review
 from longthread.errors import InputError, NotFoundError
-from longthread.runtime.graphs import is_review
 
 if TYPE_CHECKING:
     from longthread.cli.chat import Chat

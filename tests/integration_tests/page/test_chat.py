@@ -48,7 +48,7 @@ def test_a_stopped_message_stays_and_its_correction_replaces_it(tab, server):
 def test_correcting_a_message_that_only_looked_unsent_replaces_it_too(tab, server, start):
     tab.open(thread := start("One."))
     with holding("reply"):
-        with tab.failing("/view"):
+        with tab.failing(r"/view\?"):
             tab.type("refund 500")
             tab.until(lambda: "refund 500" in server.transcript(thread))
             tab.page.reload()
@@ -86,7 +86,7 @@ def test_each_way_of_sending_twice_stores_the_message_once(tab, other, server):
         expect(tab("[aria-busy]")).to_contain_text("You said: Twice.")
         other.open(tab.thread).click("Stop")
         expect(other.button("Retry")).to_be_visible()
-    with other.failing("/view"):  # it does not hear that the first tab has asked again
+    with other.failing(r"/view\?"):  # it does not hear that the first tab has asked again
         tab.click("Retry")
         tab.shows(*echoed("Refused.", "Twice."))
         other.click("Retry")

@@ -59,7 +59,7 @@ def test_an_edit_outlives_a_cut_and_a_reload_and_is_merged(tab, other, start, su
 
 def test_a_stale_tab_cannot_pin_a_corrected_mistake(tab, other, start, summary):
     tab.open(thread := start("Ship to Leeds.", "Bye.", fold=True))
-    with tab.delaying("/view"):
+    with tab.delaying(r"/view\?"):
         correct(other.open(thread), "Said: Ship to Leeds.", "Ship to York.")
         with tab.page.expect_response("**/items"):
             tab.click("Pin: Said: Ship to Leeds.")

@@ -24,7 +24,7 @@ def test_the_place_is_kept_and_each_message_is_there_once(tab, start, long):
     expect(tab("#fold")).to_contain_text("300 messages")
     assert mark.bounding_box() == place
 
-    with tab.delaying("/view"):
+    with tab.delaying(r"/view\?"):
         tab("#earlier").dblclick()
     expect(tab(".message")).to_have_count(202)
     assert tab.screen[:-2:2] == [f"Line {n}" for n in range(51, 151)]

@@ -29,7 +29,7 @@ class Walk:
         self.meant = {}  # the thread that was on screen for each text
         self.taken_back, self.late, self.is_stormy = set(), [], True
         for tab in tabs:
-            tab.page.route(re.compile("/threads"), self.carry)
+            tab.page.route(re.compile(r"/threads(?!\.js)"), self.carry)
 
     def carry(self, route):
         luck = self.weather.random() if self.is_stormy else 1
@@ -39,7 +39,7 @@ class Walk:
             route.fulfill(status=self.weather.choice([429, 500, 503]), body="")
         elif luck < 0.2:
             self.late.append(route.continue_)
-        elif luck < 0.3 and "/view" in route.request.url:
+        elif luck < 0.3 and "/view?" in route.request.url:
             answer = route.fetch()
             self.late.append(lambda: route.fulfill(response=answer))
         else:
