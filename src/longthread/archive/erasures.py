@@ -1,12 +1,12 @@
 """What is kept of a thread's erasures. None of it holds the erased text, or a digest of it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
 from langchain_core.messages import BaseMessage, messages_from_dict
-from langgraph.store.base import BaseStore
+from langgraph.store.base import BaseStore, GetOp, Item
 
 from longthread.archive import threads
 from longthread.archive.chapters import ROOT, Archive, digest, dump_message, seal, unseal
@@ -46,8 +46,13 @@ def keep(archive: Archive, messages: Iterable[BaseMessage]) -> None:
         archive.write("erased", digest(message.id), dump_message(message))
 
 
-def kept(archive: Archive) -> list[BaseMessage]:
-    found = archive.read_all("erased").values()
+def kept(archive: Archive, ids: Sequence[str | None] | None = None) -> list[BaseMessage]:
+    """All of them, or those with these few `ids`."""
+    if ids is None:
+        found = list(archive.read_all("erased").values())
+    else:
+        items = archive.store.batch([GetOp(archive.namespace("erased"), digest(n)) for n in ids])
+        found = [unseal(item) for item in items if isinstance(item, Item)]
     messages = [{key: value for key, value in data.items() if key != "format"} for data in found]
     return messages_from_dict([{"type": data["type"], "data": data} for data in messages])
 

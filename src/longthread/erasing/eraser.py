@@ -1,10 +1,13 @@
 """Puts the mark in place of a text, of the parts that were cut from it, and of its paraphrases."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from operator import itemgetter
 
-from longthread.erasing.walking import Walker, Zone
+from longthread.erasing.walking import Walker
+from longthread.erasing.zones import Zone
 from longthread.memory.summary.hiding import ASKED
 from longthread.memory.summary.markdown import EARLIER, EDITED, FORGOTTEN, SECTIONS
 from longthread.memory.text.phrase import MARK, Phrase, Span, letters, marked, merged
@@ -24,7 +27,8 @@ _START_OF_A_NOTE = 20  # characters, by which a preview is known for one
 def _parts(text: str, spans: Iterable[Span], kept: list[Span]) -> Iterator[Span]:
     """The spans, around what is `kept`."""
     for start, end in spans:
-        for first, last in [*(gap for gap in kept if gap[0] < end and gap[1] > start), (end, end)]:
+        within = slice(bisect_right(kept, start, key=itemgetter(1)), bisect_left(kept, (end, 0)))
+        for first, last in [*kept[within], (end, end)]:
             if letters(text[start : max(first, start)]):
                 yield start, first
             start = last

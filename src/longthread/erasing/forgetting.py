@@ -15,7 +15,7 @@ from longthread.erasing.eraser import Eraser
 from longthread.erasing.servers import wait_for_purge
 from longthread.erasing.survey import Match, Survey
 from longthread.erasing.thread import Thread
-from longthread.erasing.walking import Zone
+from longthread.erasing.zones import Zone
 from longthread.errors import InputError
 from longthread.memory.text.messages import now
 from longthread.memory.text.phrase import Phrase
@@ -47,9 +47,11 @@ def _some(names: list[Any]) -> str:
 
 def _left(thread: Thread, survey: Survey, eraser: Eraser) -> list[str]:
     reworded, holding = survey.reworded(), others.holding(thread, eraser)
+    names = sorted(survey.in_structure)
     said = {
         _HISTORY: not rewriting.reaches_history(thread.saver),
         "Images, audio and attached files were not searched.": survey.has_attachments,
+        f"The thread depends on it, so it stays, as: {_some(names)}.": names,
         f"Similar words stay in these turns: {_some(reworded)}.": reworded,
         f"Other threads have it in their own messages: {_some(holding)}.": holding,
     }
@@ -136,8 +138,7 @@ def forget(
     elif "__pregel_task_id" in run and str(run.get("thread_id")) == thread.id:
         raise InputError("A run would store the text again when it ends. Call forget after it.")
     else:
-        # One at a time, because each holds its user's other threads too, one after another.
-        with one_writer_sync(thread.saver, "longthread/erasing"):
+        with others.taking_turns(thread):
             with one_writer_sync(thread.saver, thread.id):
                 found = _erase(thread, phrase, who)
             if erasures.is_unfinished(thread.archive):

@@ -1,12 +1,14 @@
 """The same user's other threads, which hold what they recalled or replaced of this one."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 
 from longthread.archive import erasures, sharing, threads
-from longthread.archive.chapters import Archive
+from longthread.archive.chapters import Archive, digest
 from longthread.erasing.eraser import Eraser
 from longthread.erasing.thread import Thread, editing
-from longthread.erasing.walking import Walker, Zone
+from longthread.erasing.walking import Walker
+from longthread.erasing.zones import Zone
 from longthread.memory.text.messages import Line
 from longthread.runtime.locks import one_writer_sync
 from longthread.state import NESTED
@@ -24,6 +26,14 @@ class _Borrowed(Walker):
     def edit(self, text: str, key: str, zone: Zone) -> str:
         is_copy = (zone, key) == (Zone.CUT, "text") or (zone is Zone.MEMORY and key in _QUOTING)
         return self._eraser.edit(text, key, zone) if is_copy else text
+
+
+def taking_turns(thread: Thread) -> AbstractContextManager[None]:
+    """Two erasures would each hold one of a user's threads, and wait for the other."""
+    about = threads.describe(thread.archive) or {"owner": threads.NOBODY}
+    user = threads.user_in(about)
+    name = digest(about["owner"] if user == threads.NOBODY else user)
+    return one_writer_sync(thread.saver, f"{name}/erasing")
 
 
 def _ids(thread: Thread, *, same_owner: bool = False) -> list[str]:

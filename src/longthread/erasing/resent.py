@@ -16,22 +16,24 @@ from longthread.memory.repeats import Prints, by_id, by_order, prints_of
 from longthread.memory.text.messages import role_of, text_of
 from longthread.memory.text.phrase import fits
 
+_FEW = 50
 
-def _as_it_is_now(message: BaseMessage, kept: Sequence[BaseMessage]) -> BaseMessage:
+
+def _as_it_is_now(message: BaseMessage, kept: Sequence[tuple[str, BaseMessage]]) -> BaseMessage:
     text = text_of(message)
-    for erased in kept:
-        was = role_of(erased) == role_of(message) and fits(text_of(erased), text)
-        if was and text_of(erased) != text:
+    for left, erased in kept:
+        if role_of(erased) == role_of(message) and left != text and fits(left, text):
             return erased.model_copy(update={"id": message.id})
     return message
 
 
 def _by_place(
-    messages: list[BaseMessage], kept: list[BaseMessage], known: Prints, asks: bool
+    messages: list[BaseMessage], kept: list[tuple[str, BaseMessage]], known: Prints, asks: bool
 ) -> list[BaseMessage]:
-    kept = sorted(kept, key=lambda erased: -len(text_of(erased)))
+    kept = sorted(kept, key=lambda each: -len(each[0]))
     stays = np.isin(prints_of(messages)["text"], known["text"])
     stays[-1:] |= asks
+    stays[np.flatnonzero(~stays)[len(kept) + _FEW :]] = True  # so many are new, and no copies
     tried = [m if stays[n] else _as_it_is_now(m, kept) for n, m in enumerate(messages)]
     numbered = [message.model_copy(update={"id": str(n)}) for n, message in enumerate(tried)]
     repeats = by_order(numbered, known, asks=asks)
@@ -48,9 +50,11 @@ def without_erased(
 ) -> list[BaseMessage]:
     """`messages`, with each copy from before an erasure as it is now. The thread has the chapter
     `head` and the first `heard` of them. A run that `imports` answers nothing."""
-    if not (kept := erasures.kept(archive)):
+    is_plain = len(messages) - heard < 2 and len(messages) < _FEW
+    found = erasures.kept(archive, [message.id for message in messages] if is_plain else None)
+    if not (kept := [(text_of(erased), erased) for erased in found]):
         return list(messages)
-    own = {erased.id: [erased] for erased in kept}
+    own = {erased.id: [(left, erased)] for left, erased in kept}
     now = [_as_it_is_now(m, own[m.id]) if m.id in own else m for m in messages]
     archived = folded_in(archive, head or "").prints
     folded = by_id(now[:heard], archived)[0]

@@ -3,13 +3,14 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
 from typing_extensions import TypedDict
 
 from longthread.erasing.eraser import SUMMARIES, Eraser
-from longthread.erasing.walking import Zone, is_message
+from longthread.erasing.zones import Zone, is_message
 from longthread.memory.summary.hiding import ASKED
 from longthread.memory.summary.markdown import FORGOTTEN, Item, parse
 from longthread.memory.text.messages import MEDIA, role_of, text_of
@@ -17,6 +18,7 @@ from longthread.memory.text.phrase import MARK, Phrase, letters, marked
 from longthread.memory.text.words import terms
 
 _AROUND = 120  # characters shown on each side of a match
+_LONGEST_NAME = 300
 # These only repeat a message or a note, which is shown once.
 _REPEATS = {*SUMMARIES, "text", "replaces", "description", "given", "content", "messages"}
 
@@ -40,7 +42,7 @@ class Said:
     before: BaseMessage
     after: BaseMessage
 
-    @property
+    @cached_property
     def lost(self) -> set[str]:
         """The terms that only the erased text has."""
         return set(terms(text_of(self.before))) - set(terms(text_of(self.after)))
@@ -57,7 +59,7 @@ class Survey(Eraser):
     def __init__(self, phrase: Phrase) -> None:
         super().__init__(phrase)
         self.said: dict[tuple[str | None, str], Said] = {}
-        self.has_attachments = False
+        self.has_attachments, self.in_structure = False, set[str]()
         self._plain, self._turns = Eraser(phrase), dict[str | None, int]()
         self._turn_terms: dict[int, list[set[str]]] = {}
         self._found: dict[str, _Note] = {}
@@ -99,6 +101,10 @@ class Survey(Eraser):
                 self._add(remark, [], ids, None)
             self._given.update(own.get("given", []))
 
+    def skip(self, name: str, value: Any) -> None:
+        if isinstance(value, str) and len(value) <= _LONGEST_NAME and self.phrase.is_all_of(value):
+            self.in_structure.add(name)
+
     def edit_parts(self, texts: list[str]) -> list[str]:
         return texts
 
@@ -121,8 +127,6 @@ class Survey(Eraser):
     def _restates(self, rest: str, note: _Note, sources: list[Said]) -> bool:
         """Whether a note still tells of the erased text, once its very words are gone."""
         words = set(terms(rest.replace(MARK, "")))
-        if note.hides and self._is_still_said(words):  # it goes on hiding those lines
-            return False
         if len(self.phrase.terms) > 1 and self.phrase.terms <= words and self.said:
             return True
         if any(said.lost & words for said in sources):
@@ -132,18 +136,27 @@ class Survey(Eraser):
         unexplained = bool(words and remaining) and all(map(words.isdisjoint, remaining))
         return bool(sources) and unexplained and MARK not in rest
 
-    def _sources(self, note: _Note) -> list[Said]:
-        def cited(said: Said) -> bool:
-            turn = self._turns.get(said.before.id)
-            return turn in note.turns if turn and note.turns else said.before.id in note.ids
+    @cached_property
+    def _places(self) -> dict[object, list[Said]]:
+        """The messages that hold the text, by their ids and by their turns."""
+        places: dict[object, list[Said]] = {}
+        for (id_, _), said in self.said.items():
+            for place in filter(None, (id_, self._turns.get(id_))):
+                places.setdefault(place, []).append(said)
+        return places
 
-        return list(filter(cited, self.said.values()))
+    def _sources(self, note: _Note) -> list[Said]:
+        """On a branch that was left before it folded, only a draft's ids place a note."""
+        ids = [id_ for id_ in note.ids if not (note.turns and id_ in self._turns)]
+        return [said for place in [*note.turns, *ids] for said in self._places.get(place, [])]
 
     def eraser(self, earlier: Eraser | None = None) -> Eraser:
         """For all that was found, now or `earlier`."""
         said = [*(text for _, text in self.said), *(earlier.sources if earlier else [])]
         source, notes = " ".join(map(letters, said)), dict(earlier.notes if earlier else {})
         for text, note in self._found.items():
+            if note.hides and self._is_still_said(set(terms(text))):
+                continue  # it has other lines to hide
             sources = self._sources(note)
             cut = [*self.phrase.fragments(text, source)] if sources else []
             rest = marked(text, [*self.phrase.spans(text), *cut])
@@ -166,11 +179,11 @@ class Survey(Eraser):
 
     def matches(self, eraser: Eraser) -> list[Match]:
         """Each message, note and other text once, however many copies there are of it."""
+        named = {text for id_, text in self.said if id_}  # a run's input has no ids yet
         found = [
             Match(where=f"{role_of(said.before)} message", turn=self._turns.get(id_), text=text)
             for (id_, text), said in self.said.items()
-            # A run's input has no ids yet.
-            if id_ or not any(other and same == text for other, same in self.said)
+            if id_ or text not in named
         ]
         found += [
             Match(where="note", turn=min(note.turns, default=None), text=text)

@@ -13,7 +13,8 @@ from longthread.archive import sharing, threads
 from longthread.archive.chapters import EVERYTHING, Archive, messages_of, seal, unseal
 from longthread.erasing.eraser import Eraser
 from longthread.erasing.survey import Survey
-from longthread.erasing.walking import Walker, Zone
+from longthread.erasing.walking import Walker
+from longthread.erasing.zones import Zone
 from longthread.errors import NotFoundError, SetupError
 from longthread.hosting.host import running
 from longthread.memory.text.messages import Line
@@ -43,7 +44,7 @@ def _walk(walker: Walker, kind: str, item: dict[str, Any]) -> dict[str, Any]:
 def editing(walker: Walker) -> rewriting.Edit:
     def edit(channel: str, value: Any) -> Any:
         is_metadata = channel == rewriting.METADATA
-        return walker.walk(value, Zone.MEMORY) if is_metadata else walker.channel(channel, value)
+        return walker.walk(value, Zone.METADATA) if is_metadata else walker.channel(channel, value)
 
     return edit
 

@@ -9,44 +9,11 @@ from enum import Enum
 from types import SimpleNamespace
 from typing import Any
 
-from langchain_core.messages import BaseMessage
 from langgraph.types import Send
 from pydantic import BaseModel
 
+from longthread.erasing.zones import ROLES, Zone, inside, is_structure, zone_of
 from longthread.memory.text.phrase import MARK
-from longthread.state import NESTED, MemoryState
-
-
-class Zone(Enum):
-    STATE = "a graph's channels"
-    MEMORY = "Longthread's own records"
-    CUT = "what was cut from a message or a note, and may hold a part of a text"
-    MESSAGE = "a message"
-    DATA = "a tool's or an application's, where any key may hold anything"
-
-
-_STATES = {"__start__", "__root__", "__pregel_tasks", "__return__", NESTED, "arg", "state"}
-_OURS = {*MemoryState.__annotations__, "run_input", "jump_to", "__interrupt__", "__resume__"}
-_DATA = {"args", "input", "artifact", "user_profile"}
-_CUT = {"title", "thread_name", "recalled", "summary_error"}
-_STRUCTURE = frozenset(
-    """
-    id tool_call_id tool_use_id call_id type role status created_at updated_at since day ts at
-    chapter parent jump folds folded heard trigger section decision by who owner user user_id graph
-    thread version
-    model model_name model_provider summary_model model_profile timezone finish_reason stop_reason
-    mime_type media_type mimeType detail signature encrypted_content base64 block jump_to
-    action_name allowed_decisions response_schema source parents server process node
-    thread_id run_id graph_id assistant_id checkpoint_id checkpoint_ns langgraph_auth_user_id
-    """.split()  # noqa: SIM905
-)
-_ROLES = {"human", "user", "ai", "assistant", "system", "developer", "tool"}
-
-
-def is_message(value: object) -> bool:
-    if isinstance(value, Mapping) and "content" in value:
-        return str(value.get("role") or value.get("type")) in _ROLES
-    return isinstance(value, BaseMessage)
 
 
 def fields_of(value: object) -> Mapping[Any, Any] | None:
@@ -59,29 +26,6 @@ def fields_of(value: object) -> Mapping[Any, Any] | None:
     if is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in fields(value)}
     return vars(value) if isinstance(value, SimpleNamespace) else None
-
-
-def _inside(zone: Zone, key: object) -> Zone:
-    if zone is Zone.STATE and key in _STATES:
-        return zone
-    if zone is Zone.STATE:
-        zone = Zone.MESSAGE if key == "messages" else Zone.MEMORY if key in _OURS else Zone.DATA
-    if key in _DATA:
-        return Zone.DATA
-    return Zone.CUT if zone is Zone.MEMORY and key in _CUT else zone
-
-
-def _is_structure(name: object, own: Mapping[Any, Any], zone: Zone) -> bool:
-    if zone is Zone.STATE:
-        return name in _STRUCTURE and name in _OURS
-    if name == "name":  # a tool's, but not a speaker's
-        is_tool = "tool_call_id" in own or not _DATA.isdisjoint(own) or "arguments" in own
-        return is_tool and zone is not Zone.DATA
-    if name in ("data", "url", "file_data", "image_url") and isinstance(own[name], str):
-        encoded = name == "data" and "text" not in (own.get("type"), own.get("source_type"))
-        return zone is Zone.MESSAGE and (encoded or ";base64," in own[name][:100])
-    is_block = name == "source" and isinstance(own[name], Mapping)
-    return name in _STRUCTURE and zone is not Zone.DATA and not is_block
 
 
 def _is_json(text: str) -> bool:
@@ -104,11 +48,14 @@ class Walker:
     def visit(self, value: Any, own: Mapping[Any, Any], zone: Zone) -> None:
         """Sees each object and dictionary, with its `own` fields."""
 
+    def skip(self, name: str, value: Any) -> None:
+        """Sees each field that is left alone."""
+
     def channel(self, name: str, value: Any) -> Any:
         return self.walk({name: value}, Zone.STATE)[name]
 
     def _text(self, text: str, key: str, zone: Zone) -> str:
-        edited = text if text in _ROLES and zone is not Zone.DATA else self.edit(text, key, zone)
+        edited = text if text in ROLES and zone is not Zone.DATA else self.edit(text, key, zone)
         if edited == text:
             return text
         if _is_json(text) and not _is_json(edited):
@@ -129,14 +76,16 @@ class Walker:
         return blocks
 
     def _fields(self, value: Any, own: Mapping[Any, Any], zone: Zone, key: str) -> Any:
-        zone = Zone.MESSAGE if is_message(value) else zone
+        zone = zone_of(value, own, zone)
         self.visit(value, own, zone)
         changed, renamed = dict[Any, Any](), dict[Any, str]()
         for name, item in own.items():
-            if item and not _is_structure(name, own, zone):
+            if is_structure(name, own, zone):
+                self.skip(name, item)
+            elif item is not None:
                 is_content = zone is Zone.MESSAGE and name == "content" and isinstance(item, list)
                 given = self._blocks(item) if is_content else item
-                if (new := self.walk(given, _inside(zone, name), str(name))) is not item:
+                if (new := self.walk(given, inside(zone, name), str(name))) is not item:
                     changed[name] = new
             # A key that is written like a variable names a field. Any other may be a person's.
             is_data = zone is Zone.DATA and isinstance(name, str) and isinstance(value, Mapping)

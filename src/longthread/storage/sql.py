@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from longthread.errors import InputError
+from longthread.errors import InputError, SetupError
 
 Statement = tuple[str, Sequence[Any]]
 NOT_REWRITTEN = (
@@ -68,9 +68,12 @@ def run(owner: Any, *statements: Statement) -> list[tuple[Any, ...]]:
     work: Any = _aiosqlite if is_async else _sqlite
     if dialect(owner) == "postgres":
         work = _async_postgres if is_async else _postgres
-    found = work(owner, statements)
-    if is_async:
-        found = asyncio.run_coroutine_threadsafe(found, owner.loop).result()
+    try:
+        found = work(owner, statements)
+        if is_async:
+            found = asyncio.run_coroutine_threadsafe(found, owner.loop).result()
+    except sqlite3.OperationalError as error:
+        raise SetupError(f"Cannot use the SQLite file: {error}. Check its free space.") from None
     return _rows(found[0]) if found else []
 
 
@@ -86,6 +89,6 @@ def compact(owner: Any) -> list[str]:
             run(owner, ("VACUUM", ()))
             if run(owner, ("PRAGMA wal_checkpoint(TRUNCATE)", ()))[0][0]:
                 return [NOT_REWRITTEN]
-    except sqlite3.OperationalError:
+    except SetupError:
         return [NOT_REWRITTEN]
     return []

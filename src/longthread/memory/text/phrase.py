@@ -162,6 +162,9 @@ class Phrase:
         escaped = [(sources[start][0], sources[end - 1][1]) for start, end in found]
         return merged([*escaped, *self._spans(text)])
 
+    def is_all_of(self, text: str) -> bool:
+        return letters(text) == self._key
+
     def fragments(self, text: str, source: str) -> Iterator[Span]:
         """The parts of it at the edges of `text`, if that was cut from the `letters` `source`."""
         for part in _UNCUT.finditer(text):
