@@ -211,13 +211,18 @@ async def test_after_kill_9_the_thread_works_and_running_it_again_finishes(datab
 
 
 def talk(client, secret):
-    """Leaves it in run inputs, a context, metadata, an interrupt and a resumable stream."""
+    """Leaves it in run inputs, a context, metadata, an interrupt, a stream and another thread."""
     thread = client.threads.create(metadata={"topic": f"About {secret}"})["thread_id"]
     given = {"messages": [{"role": "user", "content": f"I am {secret}."}]}
     options = {"stream_resumable": True, "stream_mode": ["values", "messages-tuple"]}
     list(client.runs.stream(thread, "chatbot", input=given, **options))
     say(client, thread, "Two.", context={**SOON, "user_profile": secret})
     say(client, thread, f"Yes, {secret}.", "Four.", context={**SOON, "review_summaries": True})
+    other = client.threads.create()["thread_id"]
+    state = say(
+        client, other, "Who did I say that I am? Yes?", context={"recall_across_threads": True}
+    )
+    assert secret in str(state["recalled"])
     return thread
 
 
@@ -229,7 +234,7 @@ def responses(server, client, thread):
     replay = {"authorization": f"Bearer {ANN}", "last-event-id": "-"}
     first = f"{server.url}/threads/{thread}/runs/{runs[-1]['run_id']}/stream"
     streams = attempt({"method": "GET", "url": first}, **replay)
-    own = [client.threads.get(thread), client.threads.get_history(thread, limit=100), runs]
+    own = [client.threads.search(limit=100), client.threads.get_history(thread, limit=100), runs]
     return str([reports, server.get("", ANN).text, streams, own])
 
 

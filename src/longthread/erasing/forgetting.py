@@ -63,11 +63,9 @@ def _rewrite(thread: Thread, survey: Survey, eraser: Eraser) -> None:
     said = [each.after for each in survey.said.values() if each.after.id]
     erasures.keep(archive, said)
     drafts.discard_all(archive)
-    # Without a notice, reconciling would save the server's record of the thread again as it was.
-    with one_writer_sync(thread.saver, f"{thread.id}/owner"):
+    with thread.unreconciled():
         erasures.notify(archive)
         thread.rewrite(eraser)
-        erasures.notify(archive)
     erasures.revise(archive)
     indexes.forget(thread.id)
     forget_texts()
@@ -106,7 +104,7 @@ def _erase(thread: Thread, phrase: Phrase, who: str) -> Erasure:
 
 def _finish(thread: Thread) -> list[str]:
     """Needs no text, so any later erasure can do it for one that crashed."""
-    left = wait_for_purge(thread.archive)
+    left = wait_for_purge(thread.archive.store, [thread.id, *others.used_since(thread)])
     stores = (thread.saver, thread.archive.store)
     files = list(dict.fromkeys(sentence for each in stores for sentence in sql.compact(each)))
     if sql.NOT_REWRITTEN not in files:

@@ -20,12 +20,17 @@ _QUOTING = ("replaces", "repairs", "problems", "corrections")
 class _Borrowed(Walker):
     """Leaves a thread's own messages, notes and title alone."""
 
-    def __init__(self, eraser: Eraser) -> None:
-        self._eraser = eraser
+    def __init__(self, eraser: Eraser, archive: Archive) -> None:
+        self._eraser, self._archive, self._notified = eraser, archive, False
 
     def edit(self, text: str, key: str, zone: Zone) -> str:
         is_copy = (zone, key) == (Zone.CUT, "text") or (zone is Zone.MEMORY and key in _QUOTING)
-        return self._eraser.edit(text, key, zone) if is_copy else text
+        edited = self._eraser.edit(text, key, zone) if is_copy else text
+        if edited != text and not self._notified:
+            # Before the change is stored: after a crash, nothing else would show that it was made.
+            erasures.notify(self._archive)
+            self._notified = True
+        return edited
 
 
 def taking_turns(thread: Thread) -> AbstractContextManager[None]:
@@ -57,9 +62,9 @@ def used_since(thread: Thread, since: str = "") -> list[str]:
 
 
 def rewrite(thread: Thread, eraser: Eraser, ids: Iterable[str]) -> None:
-    borrowed = _Borrowed(eraser)
     for other in (Thread(thread.graph, thread_id) for thread_id in ids):
-        with one_writer_sync(other.saver, other.id):
+        borrowed = _Borrowed(eraser, other.archive)
+        with one_writer_sync(other.saver, other.id), other.unreconciled():
             other.rewrite_checkpoints(editing(borrowed), _CHANNELS)
             if other.rewrite_items(borrowed):
                 erasures.revise(other.archive)

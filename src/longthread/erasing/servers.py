@@ -4,6 +4,8 @@ import asyncio
 import time
 from contextvars import Context
 
+from langgraph.store.base import BaseStore
+
 from longthread.archive import erasures
 from longthread.archive.chapters import Archive
 from longthread.hosting.host import running
@@ -16,19 +18,26 @@ _LATER = (
 )
 
 
-def wait_for_purge(archive: Archive) -> list[str]:
-    """For the server that has the thread, if any. Returns what it has not dropped."""
-    host, deadline = running(), time.monotonic() + _WAIT_SECONDS
+def _wait(archive: Archive, deadline: float) -> list[str]:
+    host = running()
     loop = host.loop() if host and host.takes(archive.thread_id) else None
     name = host.name if host and loop else sighting(archive).get("server")
+    tried = False
     while name and (at := erasures.notice(archive)):
-        if loop:
-            Context().run(
-                asyncio.run_coroutine_threadsafe, reconcile(archive.thread_id), loop
-            ).result()
         if (unreached := erasures.confirmed(archive, name, at)) is not None:
             return unreached
-        if time.monotonic() > deadline:
+        if (tried or not loop) and time.monotonic() > deadline:
             return [_LATER]
-        time.sleep(_POLL_SECONDS)
+        time.sleep(_POLL_SECONDS * tried)
+        if loop:  # as the server, and not as the caller, who is in the context
+            work = reconcile(archive.thread_id)
+            Context().run(asyncio.run_coroutine_threadsafe, work, loop).result()
+        tried = True
     return []
+
+
+def wait_for_purge(store: BaseStore, thread_ids: list[str]) -> list[str]:
+    """For the server that has the threads, if any. Returns what it has not dropped."""
+    deadline, archives = time.monotonic() + _WAIT_SECONDS, (Archive(store, n) for n in thread_ids)
+    noticed = filter(erasures.notice, archives)
+    return list(dict.fromkeys(left for archive in noticed for left in _wait(archive, deadline)))

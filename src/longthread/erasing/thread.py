@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from dataclasses import astuple
 from datetime import UTC, datetime
 from typing import Any
@@ -20,6 +21,7 @@ from longthread.hosting.host import running
 from longthread.memory.text.messages import Line
 from longthread.memory.text.phrase import Phrase
 from longthread.runtime.guard import Guarded
+from longthread.runtime.locks import one_writer_sync
 from longthread.state import memory_in
 from longthread.storage import rewriting, sql
 
@@ -82,6 +84,10 @@ class Thread:
             if age.total_seconds() > _RUN_SECONDS or time.monotonic() > deadline:
                 return False
             time.sleep(_POLL_SECONDS)
+
+    def unreconciled(self) -> AbstractContextManager[None]:
+        """Meanwhile, no server acts on a notice, or saves its record of the thread."""
+        return one_writer_sync(self.saver, f"{self.id}/owner")
 
     def items(self) -> dict[tuple[str, str], dict[str, Any]]:
         found = self.archive.store.search(self.archive.namespace(), limit=EVERYTHING)
