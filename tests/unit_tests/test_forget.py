@@ -141,6 +141,15 @@ def test_what_was_cut_from_it_goes_too():
     assert_gone(chat, "xanth", "ouaga", "99812")
 
 
+def test_a_copy_with_a_secret_masked_goes_too():
+    chat, text = Chat(summarize_after_turns=2), "password is hunter2222 at Quillfeather Bank"
+    chat.say(f"My card is 4111 1111 1111 1111 and my {text}.")
+    chat.fill(3)
+    assert "[secret] at Quillfeather" in str(chat.say("Which bank?")["recalled"])
+    forget(chat.graph, chat.id, text)
+    assert_gone(chat, "hunter", "quillf")
+
+
 def test_tool_calls_results_and_blocks_stay_well_formed(chat):
     call = {"name": "find", "id": "call_1", "args": {"id": "Zoë\nQuillfeather", "pin": 447_112}}
     result = json.dumps({"Zoë Quillfeather": {"pin": 447_112, "type": "find"}})

@@ -11,7 +11,6 @@ from longthread.erasing.zones import Zone
 from longthread.memory.summary.hiding import ASKED
 from longthread.memory.summary.markdown import EARLIER, EDITED, FORGOTTEN, SECTIONS
 from longthread.memory.text.phrase import MARK, Phrase, Span, letters, marked, merged
-from longthread.memory.text.secrets import mask
 
 SUMMARIES = ("summary", "summary_before", "summary_after", "proposed")
 _HEADINGS = "|".join([*SECTIONS, FORGOTTEN])
@@ -43,7 +42,7 @@ class Eraser(Walker):
     ) -> None:
         """The phrase was said in `sources`. `notes` has the parts of each note that tell of it."""
         self.phrase, self.sources, self.notes = phrase, sources, dict(notes or {})
-        self._source = " ".join(letters(form) for text in sources for form in {text, mask(text)})
+        self._source = " ".join(map(letters, sources))
         each = "|".join(map(re.escape, sorted(self.notes, key=len, reverse=True))) or "(?!)"
         self._note = re.compile(rf"(?<![A-Za-z0-9])(?:{each})(?![A-Za-z0-9])")
         # Each checkpoint repeats most of the one before it.

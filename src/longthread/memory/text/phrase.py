@@ -4,6 +4,7 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from urllib.parse import unquote
 
 from longthread.errors import InputError
@@ -26,7 +27,7 @@ _ESCAPE = re.compile(
 )
 _UNSPACED = re.compile(f"[{UNSPACED}\u1100-\u11ff]")
 _UNSEEN = re.compile("[\u0300-\u036f\ufe00-\ufe0f]")
-_UNCUT = re.compile(r"(?:(?!\.\.\.)[^…])+")
+_CUT = re.compile(r"…|\.\.\.|\[[^][]{1,400}\]|$")  # a mask or a label is in brackets
 
 
 class _Letters(dict[int, str]):
@@ -166,9 +167,10 @@ class Phrase:
         return letters(text) == self._key
 
     def fragments(self, text: str, source: str) -> Iterator[Span]:
-        """The parts of it at the edges of `text`, if that was cut from the `letters` `source`."""
-        for part in _UNCUT.finditer(text):
-            own, key, found = letters(part[0]), self._key, list[Span]()
+        """Its parts beside each cut in `text`, which was taken from the `letters` `source`."""
+        cuts = [(0, 0), *(cut.span() for cut in _CUT.finditer(text))]
+        for (_, at), (until, _) in pairwise(cuts):
+            own, key, found = letters(text[at:until]), self._key, list[Span]()
             sizes = range(min(len(own), len(key)), _FRAGMENT - 1, -1)
             if len(own) >= _FRAGMENT and own in key and own in source:
                 found.append((0, len(own)))
@@ -177,6 +179,6 @@ class Phrase:
                     found.append((len(own) - size, len(own)))
                 if own.startswith(key[-size:]) and own[: size + _DISTINCTIVE] in source:
                     found.append((0, size))
-            places = _places(part[0]) if found else []
+            places = _places(text[at:until]) if found else []
             for start, end in found:
-                yield part.start() + places[start], part.start() + places[end - 1] + 1
+                yield at + places[start], at + places[end - 1] + 1
