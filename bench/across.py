@@ -38,16 +38,12 @@ def _parts(messages: list[BaseMessage]) -> list[list[BaseMessage]]:
     return [messages[start:end] for start, end in pairwise(edges)]
 
 
-def _from_new_threads(case: Case, budget: int, ours: Longthread) -> list[bool]:
-    ours.context, met = ours.context.model_copy(update={"max_prompt_tokens": budget}), []
-    for probe in case.probes:
-        asked = {"role": "user", "content": probe.question}
-        asked["created_at"] = created_at(case.messages[-1])
-        ours.config = {"configurable": {"thread_id": (thread := str(uuid4()))}}
-        ours.send({"messages": [asked]})
-        met.append(probe.is_met(ours.chat.last_prompt))
-        threads.erase(Archive(ours.graph.store, thread))  # no question is to see another
-    return met
+def _from_a_new_thread(ours: Longthread, case: Case, probe: Probe) -> list[BaseMessage]:
+    asked = {"role": "user", "content": probe.question, "created_at": created_at(case.messages[-1])}
+    ours.config = {"configurable": {"thread_id": (thread := str(uuid4()))}}
+    ours.send({"messages": [asked]})
+    threads.erase(Archive(ours.graph.store, thread))  # no question is to see another
+    return list(ours.chat.prompts.pop())
 
 
 def evidence(folder: Path) -> dict[str, Any]:
@@ -59,13 +55,16 @@ def evidence(folder: Path) -> dict[str, Any]:
         for part in _parts(case.messages):
             ten.config = {"configurable": {"thread_id": str(uuid4())}}
             ten.replay(part)
-        with patch.dict(ranking.WEIGHTS, fit.held_out(folder, case.chat)):
-            for budget in BUDGETS:
-                one.set_budget(budget, summary=budget // 5)
-                prompts = [" ".join(m.text for m in one.prompt(p.question)) for p in case.probes]
-                hits[f"one thread at {budget}"] += map(Probe.is_met, case.probes, prompts)
-                hits[f"ten threads at {budget}"] += _from_new_threads(case, budget, ten)
-    return {name: round(100 * mean(met), 1) for name, met in hits.items()}
+        for budget in BUDGETS:
+            one.set_budget(budget, summary=budget // 5)
+            ten.context = ten.context.model_copy(update={"max_prompt_tokens": budget})
+            for probe in case.probes:
+                with patch.dict(ranking.WEIGHTS, fit.held_out(folder, case.chat)):
+                    prompts = one.prompt(probe.question), _from_a_new_thread(ten, case, probe)
+                for form, prompt in zip(("one thread", "ten threads"), prompts, strict=True):
+                    met = probe.is_met(" ".join(message.text for message in prompt))
+                    hits[f"{probe.group}, {form}, at {budget}"].append(met)
+    return {name: round(100 * mean(met), 1) for name, met in sorted(hits.items())}
 
 
 def _timed(work: Any, questions: list[str]) -> dict[str, float]:
