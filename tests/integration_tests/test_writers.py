@@ -13,7 +13,7 @@ from langgraph.store.memory import InMemoryStore
 from longthread import create_graph
 from longthread.cli.backend import Local
 from longthread.errors import InputError, NotFoundError
-from longthread.runtime import limits
+from longthread.runtime import edits, limits
 from longthread.storage.database import open_database
 from longthread.storage.locks import lock_for
 from tests.integration_tests.test_storage import Thread
@@ -167,3 +167,26 @@ async def test_deleting_a_thread_stops_its_run(database):
         with pytest.raises(NotFoundError, match="was deleted"):
             await run
         assert await thread.checkpoints() == 0
+
+
+@pytest.mark.parametrize("then", ["message", "pin"])
+@pytest.mark.parametrize("shown", [["Two."], ["Two.", "Understood."]])
+async def test_what_a_run_that_was_cut_short_has_shown_is_kept(chat, monkeypatch, shown, then):
+    """As when a run is stopped after a step's writes are stored, and before its checkpoint is."""
+    chat.say("One.")
+    saver, expected = chat.graph.checkpointer, ["One.", "Understood.", *shown]
+    put = saver.put
+
+    def put_until_shown(config, checkpoint, *rest):
+        if len(checkpoint["channel_values"]["messages"]) >= len(expected):
+            raise OSError("cut")
+        return put(config, checkpoint, *rest)
+
+    with monkeypatch.context() as patched, pytest.raises(OSError, match="cut"):
+        patched.setattr(saver, "put", put_until_shown)
+        chat.say("Two.")
+    assert chat.transcript == expected
+    if then == "pin":
+        await edits.apply(chat.graph, chat.config, {"pin": "Be brief."})
+    chat.say("Three.")
+    assert chat.transcript == [*expected, "Three.", "Understood."]
