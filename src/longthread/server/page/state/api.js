@@ -27,7 +27,8 @@ async function refusal(response) {
   if (status === 429 && !cause) return new Refusal("Too many requests. Try again in a moment.", status);
   if (status >= 502 && status <= 504 && !cause) return new Refusal(UNREACHABLE);
   // Anything with brackets in front, or that fills a screen, is a dump of some object.
-  const plain = status !== 500 && typeof cause === "string" && cause.length < 600 && !/^[[{]|\[\{/.test(cause);
+  const plain =
+    status !== 500 && typeof cause === "string" && cause.length < 600 && !/^[[{]|\[\{/.test(cause);
   return new Refusal(plain ? cause : status < 500 ? "The server refused this request." : FAILED, status);
 }
 
@@ -37,7 +38,9 @@ function unreachable() {
 
 async function request(method, path, { query = {}, body, signal } = {}) {
   const { token } = access;
-  const pairs = Object.entries(query).flatMap(([name, values]) => [values ?? []].flat().map((value) => [name, value]));
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values ?? []].flat().map((value) => [name, value]),
+  );
   const raw = body instanceof Blob;
   const response = await fetch(pairs.length ? `${path}?${new URLSearchParams(pairs)}` : path, {
     method,
@@ -72,17 +75,22 @@ export const cancel = (thread, run) =>
 export async function* events(method, path, options) {
   const reader = (await request(method, path, options)).body.pipeThrough(new TextDecoderStream()).getReader();
   let buffer = "";
-  for (let part; !(part = await reader.read().catch(unreachable)).done; ) {
+  for (let part; !(part = await reader.read().catch(unreachable)).done;) {
     const whole = (buffer + part.value).split(/\r?\n\r?\n/);
     buffer = whole.pop();
     for (const event of whole) {
       const lines = event.split(/\r?\n/);
-      const field = (name) => lines.find((line) => line.startsWith(name))?.slice(name.length).trim();
+      const field = (name) =>
+        lines
+          .find((line) => line.startsWith(name))
+          ?.slice(name.length)
+          .trim();
       if (!field("data:")) continue;
       const data = JSON.parse(field("data:"));
       if (field("event:") !== "error") yield [field("event:"), data];
       // Only a whole sentence was written for people.
-      else if (data.error !== "UserInterrupt") throw new Refusal(data.message?.endsWith(".") ? data.message : FAILED, 500);
+      else if (data.error !== "UserInterrupt")
+        throw new Refusal(data.message?.endsWith(".") ? data.message : FAILED, 500);
     }
   }
 }

@@ -29,7 +29,9 @@ class App {
   }
 
   save() {
-    const typed = [...this.threads].filter(([, thread]) => !isEmpty(thread.typed)).map(([id, thread]) => [id, thread.typed]);
+    const typed = [...this.threads]
+      .filter(([, thread]) => !isEmpty(thread.typed))
+      .map(([id, thread]) => [id, thread.typed]);
     try {
       sessionStorage.setItem(KEY, JSON.stringify({ user: this.user, typed: Object.fromEntries(typed) }));
     } catch {
@@ -87,7 +89,8 @@ class App {
     if (this.signIn && !this.signIn.isChecking) return;
     const reason = this.signIn
       ? "The server did not accept that key. Check it, or ask for a new one."
-      : api.access.token && "Your key is no longer accepted: it has expired or been revoked. What you typed is kept.";
+      : api.access.token &&
+        "Your key is no longer accepted: it has expired or been revoked. What you typed is kept.";
     this.#setToken("");
     set(this, { signIn: { reason }, dialog: null });
   }
@@ -99,7 +102,8 @@ class App {
 
   async signInWith(token) {
     // Any other character cannot go in a header.
-    if (!/^[ -~]+$/.test(token)) return set(this.signIn, { reason: "That is not a key: it has characters that no key has." });
+    if (!/^[ -~]+$/.test(token))
+      return set(this.signIn, { reason: "That is not a key: it has characters that no key has." });
     this.#setToken(token);
     set(this.signIn, { isChecking: true, reason: "" });
     await this.refreshList();

@@ -43,11 +43,13 @@ export function saveItem(thread) {
   return save(thread, "item", "items", { action: item ? "correct" : "add", section, item, text });
 }
 
-export const changeItem = (thread, action, item) => save(thread, nameOf(item), "items", { action, section: item.section, item: item.text });
+export const changeItem = (thread, action, item) =>
+  save(thread, nameOf(item), "items", { action, section: item.section, item: item.text });
 
 export const withdraw = (thread, id) => save(thread, id, "withdraw", { id });
 
-export const isFolding = (thread) => thread.streams.some(({ kind }) => kind === "fold") || thread.runs.some(({ folds }) => folds);
+export const isFolding = (thread) =>
+  thread.streams.some(({ kind }) => kind === "fold") || thread.runs.some(({ folds }) => folds);
 
 export async function foldNow(thread) {
   const stream = new Stream(thread, { kind: "fold" });
@@ -55,7 +57,13 @@ export async function foldNow(thread) {
   Object.assign(thread, { error: "", notice: "" });
   await stream.start(() => ({ input: { summarize_now: true } }));
   const { view } = thread;
-  if (!stream.error && !thread.isBusy && view?.transcript.folded === before && !view.review && !view.memory.summary_error) {
+  if (
+    !stream.error &&
+    !thread.isBusy &&
+    view?.transcript.folded === before &&
+    !view.review &&
+    !view.memory.summary_error
+  ) {
     thread.notice = "Nothing was folded: the latest messages stay as they are.";
     changed();
   }

@@ -32,9 +32,12 @@ export class List {
     this.isStale = false;
     this.#pages += morePages;
     return this.listing.ask(async () => {
-      const read = (_, n) => api.get("longthread/threads", { limit: PAGE, offset: n * PAGE }, AbortSignal.timeout(PATIENCE));
+      const read = (_, n) =>
+        api.get("longthread/threads", { limit: PAGE, offset: n * PAGE }, AbortSignal.timeout(PATIENCE));
       const pages = await Promise.all(Array.from({ length: this.#pages }, read));
-      const threads = new Map(pages.flatMap((page) => page.threads).map((thread) => [thread.thread_id, thread]));
+      const threads = new Map(
+        pages.flatMap((page) => page.threads).map((thread) => [thread.thread_id, thread]),
+      );
       return { ...pages[0], threads: [...threads.values()], hasMore: pages.at(-1).threads.length === PAGE };
     });
   }
@@ -43,7 +46,11 @@ export class List {
     clearTimeout(this.#timer);
     this.results.clear();
     set(this, { query });
-    if (query.trim()) this.#timer = setTimeout(() => this.results.ask(() => api.get("longthread/search", { q: query, limit: 30 })), PAUSE);
+    if (query.trim())
+      this.#timer = setTimeout(
+        () => this.results.ask(() => api.get("longthread/search", { q: query, limit: 30 })),
+        PAUSE,
+      );
   }
 
   /** After something was deleted or erased, which search results may quote. */

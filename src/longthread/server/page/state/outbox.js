@@ -28,7 +28,11 @@ export class Outbox {
   }
 
   failureOf(id) {
-    return this.thread.streams.findLast(({ message }) => message === id)?.error?.text ?? this.#failures.get(id) ?? "";
+    return (
+      this.thread.streams.findLast(({ message }) => message === id)?.error?.text ??
+      this.#failures.get(id) ??
+      ""
+    );
   }
 
   /** Why the thread's last message has no reply. A server may hide from a stream what it has stored. */
@@ -40,13 +44,18 @@ export class Outbox {
   /** The runs of this tab whose reply is not in the transcript yet. */
   get #awaited() {
     const { thread } = this;
-    return thread.streams.filter(({ own, ended, kind, message }) => own && !ended && kind === "reply" && !thread.isAnswered(message));
+    return thread.streams.filter(
+      ({ own, ended, kind, message }) => own && !ended && kind === "reply" && !thread.isAnswered(message),
+    );
   }
 
   /** The server's runs that Stop ends: the reply under way, and our own messages behind it. */
   get #stoppable() {
     const { runs, view } = this.thread;
-    return runs.filter((run) => (run.started && !run.folds && view.owes_reply) || this.entries.some(({ id }) => id === run.message));
+    return runs.filter(
+      (run) =>
+        (run.started && !run.folds && view.owes_reply) || this.entries.some(({ id }) => id === run.message),
+    );
   }
 
   get canStop() {
@@ -64,8 +73,14 @@ export class Outbox {
     }
     thread.typed.outbox = this.entries.filter(({ id }) => !stored.has(id));
     // A message does not wait for the summary after our own last one, which a later turn commits.
-    const summarizing = thread.streams.find((s) => s.own && !s.ended && !s.stopped && thread.isAnswered(s.message));
-    if (summarizing && thread.view.summarizing && this.entries.some((entry) => this.statusOf(entry) !== "unsent")) {
+    const summarizing = thread.streams.find(
+      (s) => s.own && !s.ended && !s.stopped && thread.isAnswered(s.message),
+    );
+    if (
+      summarizing &&
+      thread.view.summarizing &&
+      this.entries.some((entry) => this.statusOf(entry) !== "unsent")
+    ) {
       summarizing.cancel().catch(() => {}); // then the message waits
     }
   }
@@ -73,7 +88,9 @@ export class Outbox {
   /** `earlier` is the id of a version that this one replaces, which may itself replace others. */
   send(text, earlier) {
     const { thread } = this;
-    const replaces = earlier ? [earlier, ...(this.entries.find(({ id }) => id === earlier)?.replaces ?? [])] : [];
+    const replaces = earlier
+      ? [earlier, ...(this.entries.find(({ id }) => id === earlier)?.replaces ?? [])]
+      : [];
     const entry = { id: uuid(), text, replaces };
     thread.typed.outbox = [...this.entries.filter(({ id }) => id !== earlier), entry];
     if (thread.typed.stage === "blank") thread.app.begin(thread);
@@ -87,7 +104,8 @@ export class Outbox {
     return this.#start(entry.id, async () => {
       if (thread.typed.stage) await api.post("threads", { thread_id: thread.id, if_exists: "do_nothing" });
       if (!first || entry.replaces.length || !thread.view) await thread.load();
-      if (!this.entries.includes(entry) || thread.runs.some(({ message }) => message === entry.id)) return null;
+      if (!this.entries.includes(entry) || thread.runs.some(({ message }) => message === entry.id))
+        return null;
       await this.#clearTheWay(entry);
       thread.sync(); // to see whether a summary is in the way
       return { input: { messages: [{ role: "user", content: entry.text, id: entry.id }] } };

@@ -33,7 +33,8 @@ export function keepCurrent(app) {
     }
   }
 
-  for (const name of ["pointerdown", "pointermove", "keydown"]) addEventListener(name, () => (activeAt = Date.now()));
+  for (const name of ["pointerdown", "pointermove", "keydown"])
+    addEventListener(name, () => (activeAt = Date.now()));
   for (const name of ["focus", "online", "visibilitychange"]) {
     addEventListener(name, () => ([activeAt, lookedAt, listedAt] = [Date.now(), 0, 0]));
   }

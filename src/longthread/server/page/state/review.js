@@ -49,7 +49,9 @@ export class Review {
   showWaiting() {
     const { seen, waiting } = this;
     const earlier = seen && (this.isEdited ? seen.text : seen.earlier);
-    set(this.thread.typed, { review: waiting ? { ...waiting, text: waiting.args.summary, earlier } : undefined });
+    set(this.thread.typed, {
+      review: waiting ? { ...waiting, text: waiting.args.summary, earlier } : undefined,
+    });
   }
 
   approve() {

@@ -35,13 +35,22 @@ export class Stream {
 
   /** Runs start in the order of the clicks. `prepare` gives the run, or nothing to call it off. */
   start(prepare) {
-    const ahead = this.thread.streams.filter((stream) => stream !== this && stream.own).map((stream) => stream.begun);
+    const ahead = this.thread.streams
+      .filter((stream) => stream !== this && stream.own)
+      .map((stream) => stream.begun);
     return this.#follow(async () => {
       await Promise.all(ahead);
       const run = await prepare();
       if (!run || this.stopped) return [];
-      const body = { assistant_id: this.thread.view.graph ?? (await this.thread.app.graph()), ...OPTIONS, ...run };
-      return api.events("POST", `threads/${this.thread.id}/runs/stream`, { body, signal: this.#abort.signal });
+      const body = {
+        assistant_id: this.thread.view.graph ?? (await this.thread.app.graph()),
+        ...OPTIONS,
+        ...run,
+      };
+      return api.events("POST", `threads/${this.thread.id}/runs/stream`, {
+        body,
+        signal: this.#abort.signal,
+      });
     });
   }
 
@@ -73,7 +82,8 @@ export class Stream {
     try {
       for await (const [name, data] of await connect()) this.#hear(name, data);
     } catch (error) {
-      if (this.own && !this.stopped && !this.#abort.signal.aborted) this.error = { text: api.explain(error), heard: error.status !== 0 };
+      if (this.own && !this.stopped && !this.#abort.signal.aborted)
+        this.error = { text: api.explain(error), heard: error.status !== 0 };
     }
     if (open.includes(this)) open.splice(open.indexOf(this), 1);
     set(this, { ended: tick() });

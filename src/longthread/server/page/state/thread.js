@@ -39,7 +39,9 @@ export class Thread {
   }
 
   get title() {
-    return this.view?.title || this.app.list.titleOf(this.id) || (this.typed.stage ? "New thread" : "Untitled");
+    return (
+      this.view?.title || this.app.list.titleOf(this.id) || (this.typed.stage ? "New thread" : "Untitled")
+    );
   }
 
   get isSettled() {
@@ -57,7 +59,9 @@ export class Thread {
 
   isAnswered(id) {
     const at = this.messages.findIndex((message) => message.id === id);
-    return at >= 0 && this.messages.slice(at).some(({ role, tool_calls: calls }) => role === "assistant" && !calls);
+    return (
+      at >= 0 && this.messages.slice(at).some(({ role, tool_calls: calls }) => role === "assistant" && !calls)
+    );
   }
 
   /** Looks at the thread, and fails if that cannot be done. */
@@ -66,7 +70,8 @@ export class Thread {
     const query = { ...wanted, known: this.isSettled ? this.view.version : undefined };
     const found = await api.get(this.path("view"), query, AbortSignal.timeout(PATIENCE));
     if (asked < this.asOf) return;
-    if (wanted !== this.#wanted || (!found.transcript && found.version !== this.view.version)) return this.load();
+    if (wanted !== this.#wanted || (!found.transcript && found.version !== this.view.version))
+      return this.load();
     if (found.transcript) this.#take(found);
     set(this, { runs: found.runs, asOf: asked, missing: false, trouble: "" });
     if (found.transcript?.total && !this.messages.length) return this.showLatest(); // a shorter branch
@@ -82,7 +87,11 @@ export class Thread {
     this.view = view;
     this.#shown = this.#wanted;
     // From now on the first message stays, and the window grows with the thread if it holds its end.
-    Object.assign(this.#wanted, { turn: undefined, start: view.transcript.start }, this.reachesEnd && { limit: MOST });
+    Object.assign(
+      this.#wanted,
+      { turn: undefined, start: view.transcript.start },
+      this.reachesEnd && { limit: MOST },
+    );
     if (view.transcript.total) delete this.typed.stage;
     this.app.list.isStale = true;
   }
@@ -108,12 +117,19 @@ export class Thread {
 
   /** Follows a reply that another tab asked for, or this one before a reload. */
   #join() {
-    const run = this.view.owes_reply && this === this.app.thread && this.runs.find(({ started, folds }) => started && !folds);
+    const run =
+      this.view.owes_reply &&
+      this === this.app.thread &&
+      this.runs.find(({ started, folds }) => started && !folds);
     // A run of our own has no id until its first event.
-    const heard = run && this.streams.some(({ id, message }) => id === run.id || (message && message === run.message));
+    const heard =
+      run && this.streams.some(({ id, message }) => id === run.id || (message && message === run.message));
     if (!run || heard || this.#joined.has(run.id)) return;
     this.#joined.add(run.id);
-    new Stream(this, { id: run.id, message: this.messages.findLast(({ role }) => role === "user")?.id }).join();
+    new Stream(this, {
+      id: run.id,
+      message: this.messages.findLast(({ role }) => role === "user")?.id,
+    }).join();
   }
 
   #show(wanted, goTo) {
@@ -132,19 +148,25 @@ export class Thread {
 
   showTurn(turn) {
     this.cited = turn;
-    if (!this.messages.some((message) => message.turn === turn && message.role === "user")) return this.#show({ turn, limit: PAGE }, turn);
+    if (!this.messages.some((message) => message.turn === turn && message.role === "user"))
+      return this.#show({ turn, limit: PAGE }, turn);
     set(this, { goTo: turn });
   }
 
   /** Like `showLater`, goes by what is on screen, so that a second click asks for the same. */
   showEarlier() {
-    const limit = this.reachesEnd ? MOST : Math.min(this.messages.length + Math.min(PAGE, this.view.transcript.start), MOST);
+    const limit = this.reachesEnd
+      ? MOST
+      : Math.min(this.messages.length + Math.min(PAGE, this.view.transcript.start), MOST);
     return this.#show({ start: Math.max(this.view.transcript.start - PAGE, 0), limit });
   }
 
   showLater() {
     const length = this.messages.length + PAGE;
-    return this.#show({ start: this.view.transcript.start + Math.max(length - MOST, 0), limit: Math.min(length, MOST) });
+    return this.#show({
+      start: this.view.transcript.start + Math.max(length - MOST, 0),
+      limit: Math.min(length, MOST),
+    });
   }
 
   showEnd() {

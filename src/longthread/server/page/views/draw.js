@@ -13,10 +13,13 @@ let wasAtEnd = true;
 function place() {
   const scroller = $("#scroller");
   // On a narrow screen it may be hidden, and has no size.
-  if (scroller?.clientHeight) wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR;
+  if (scroller?.clientHeight)
+    wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < NEAR;
   const follows = wasAtEnd && !$("#later");
   const top = scroller?.getBoundingClientRect().top;
-  const anchor = follows ? null : [...document.querySelectorAll(".message")].find((row) => row.getBoundingClientRect().bottom > top);
+  const anchor = follows
+    ? null
+    : [...document.querySelectorAll(".message")].find((row) => row.getBoundingClientRect().bottom > top);
   const before = anchor?.getBoundingClientRect().top;
   return (now) => {
     if (anchor?.isConnected) now.scrollTop += anchor.getBoundingClientRect().top - before;
@@ -38,11 +41,16 @@ function go(thread, scroller) {
 /** Returns what gives the focus a new home, if its element goes: the nearest `data-focus` names it. */
 function focus() {
   const [element, homes] = [document.activeElement, []];
-  for (let part = element; (part = part?.closest("[data-focus]")); part = part.parentElement) homes.push([part, part.dataset.focus]);
+  for (let part = element; (part = part?.closest("[data-focus]")); part = part.parentElement)
+    homes.push([part, part.dataset.focus]);
   return () => {
     if (document.activeElement !== document.body) return;
-    const found = homes.filter(([part]) => part.isConnected).map(([part, selector]) => part.querySelector(selector));
-    [element, ...found].find((each) => each?.isConnected && each !== document.body && each.checkVisibility())?.focus({ preventScroll: true });
+    const found = homes
+      .filter(([part]) => part.isConnected)
+      .map(([part, selector]) => part.querySelector(selector));
+    [element, ...found]
+      .find((each) => each?.isConnected && each !== document.body && each.checkVisibility())
+      ?.focus({ preventScroll: true });
   };
 }
 

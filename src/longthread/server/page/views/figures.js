@@ -6,7 +6,8 @@ const PARTS = ["instructions", "summary", "recent", "recalled", "question"];
 
 const section = (id, title, body) => html`<section><h2>${title}</h2><div id=${id}>${body}</div></section>`;
 
-const legend = (rows) => html`<ul class="legend">${rows.map(([kind, label]) => html`<li><i class=${kind} />${label}</li>`)}</ul>`;
+const legend = (rows) =>
+  html`<ul class="legend">${rows.map(([kind, label]) => html`<li><i class=${kind} />${label}</li>`)}</ul>`;
 
 export function Recalled({ thread }) {
   const lines = thread.view?.memory.recalled ?? [];
@@ -21,7 +22,11 @@ export function Recalled({ thread }) {
       </span>
     </li>`;
   const none = quiet(thread.view?.memory.prompt_tokens ? "Nothing was needed." : "No reply yet.");
-  return section("recalled", "Recalled for the last reply", lines.length ? html`<ul class="items" tabindex="0">${lines.map(row)}</ul>` : none);
+  return section(
+    "recalled",
+    "Recalled for the last reply",
+    lines.length ? html`<ul class="items" tabindex="0">${lines.map(row)}</ul>` : none,
+  );
 }
 
 function meter(sizes) {
@@ -47,7 +52,8 @@ function plot(messages) {
   const [first, last] = [points[0], points.at(-1)];
   const top = Math.max(...points.flatMap((point) => [point.prompt_tokens, point.history_tokens]));
   const x = (turn) => 44 + (270 * (turn - first.turn)) / (last.turn - first.turn || 1);
-  const line = (field, name) => html`<polyline class=${name} points=${points.map((p) => `${x(p.turn)},${96 - (88 * p[field]) / top}`).join(" ")} />`;
+  const line = (field, name) =>
+    html`<polyline class=${name} points=${points.map((p) => `${x(p.turn)},${96 - (88 * p[field]) / top}`).join(" ")} />`;
   const label = (text, x, y, anchor) => html`<text x=${x} y=${y} text-anchor=${anchor}>${text}</text>`;
   const [sent, history] = [number(last.prompt_tokens), number(last.history_tokens)];
   return html`
@@ -57,7 +63,10 @@ function plot(messages) {
       ${label(number(top), 40, 12, "end")} ${label("0", 40, 98, "end")}
       ${label(`t${first.turn}`, 44, 111, "start")} ${label(`t${last.turn}`, 316, 111, "end")}
     </svg>
-    ${legend([["summary", `sent ${sent}`], ["instructions", `full history ${history}`]])}`;
+    ${legend([
+      ["summary", `sent ${sent}`],
+      ["instructions", `full history ${history}`],
+    ])}`;
 }
 
 export function Figures({ thread }) {

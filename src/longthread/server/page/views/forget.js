@@ -3,7 +3,19 @@
 import * as api from "../state/api.js";
 import { app } from "../state/app.js";
 import { Latest } from "../state/latest.js";
-import { Button, Dialog, closeButton, count, html, openDialog, quiet, sendsOnEnter, submits, warning } from "./parts.js";
+import {
+  Button,
+  Dialog,
+  closeButton,
+  count,
+  focused,
+  html,
+  openDialog,
+  quiet,
+  sendsOnEnter,
+  submits,
+  warning,
+} from "./parts.js";
 
 const ask = ({ thread, text }, dryRun) => api.post(thread.path("forget"), { text, dry_run: dryRun });
 
@@ -20,11 +32,11 @@ const match = ({ where, turn, text }) => html`
 function Forget({ dialog }) {
   const { thread, preview, erased } = dialog;
   const found = preview.value;
-  const title = html`Forget in <bdi>${thread.title}</bdi>`;
+  const title = html`Forget something in “<bdi>${thread.title}</bdi>”`;
   if (erased.value) {
     return html`
       <${Dialog} id="forgetting" title=${title}>
-        <p role="status">Erased from ${count(erased.value.count, "place")}.</p>
+        <p role="status" tabindex="-1" ref=${focused}>Erased from ${count(erased.value.count, "place")}.</p>
         ${erased.value.unreached.map(quiet)}
         <div class="row buttons">${closeButton()}</div>
       <//>`;
@@ -34,12 +46,14 @@ function Forget({ dialog }) {
     preview.clear();
   };
   const busy = (preview.isLoading && "Looking…") || (erased.isLoading && "Erasing…");
-  const noErase = busy || (!found && "Preview it first.") || (!found.count && "Nothing in this thread has that text.");
+  const noErase =
+    busy || (!found && "Preview it first.") || (!found.count && "Nothing in this thread has that text.");
   return html`
     <${Dialog} id="forgetting" title=${title}>
       <form onSubmit=${submits(() => preview.ask(() => ask(dialog, true)))}>
         <label for="forget-text" class="quiet">The words to erase from the messages, the summary and the audit trail. This cannot be undone.</label>
         <textarea id="forget-text" dir="auto" autofocus readonly=${erased.isLoading} value=${dialog.text} onInput=${onInput} onKeyDown=${sendsOnEnter} />
+        ${dialog.isNote && quiet("A note is seldom in the user's own words. To reach their messages too, cut it down to the name, number or phrase.")}
         ${warning(erased.error || preview.error)}
         ${found?.count > 0 && html`<p>Found in ${count(found.count, "place")}:</p><ul class="items">${found.matches.map(match)}</ul>${found.unreached.map(quiet)}`}
         <div class="row buttons">
@@ -52,4 +66,5 @@ function Forget({ dialog }) {
     <//>`;
 }
 
-export const startForgetting = (thread, text) => openDialog(Forget, { thread, text, preview: new Latest(), erased: new Latest() });
+export const startForgetting = (thread, text) =>
+  openDialog(Forget, { thread, text, isNote: Boolean(text), preview: new Latest(), erased: new Latest() });

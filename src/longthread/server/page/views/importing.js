@@ -4,13 +4,33 @@ import * as api from "../state/api.js";
 import { app } from "../state/app.js";
 import { set } from "../state/changes.js";
 import { Latest } from "../state/latest.js";
-import { Button, Dialog, closeButton, count, html, number, openDialog, quiet, submits, warning } from "./parts.js";
+import {
+  Button,
+  Dialog,
+  closeButton,
+  count,
+  html,
+  number,
+  openDialog,
+  quiet,
+  submits,
+  warning,
+} from "./parts.js";
 
 const SHOWN = 10; // threads and speakers
 
 function send({ file, options: { user, agent, day_first: dayFirst, conversation } }, dryRun) {
-  const names = (text) => text.split("\n").map((name) => name.trim()).filter(Boolean);
-  const query = { user: names(user), agent: names(agent), day_first: dayFirst || undefined, conversation: conversation || undefined };
+  const names = (text) =>
+    text
+      .split("\n")
+      .map((name) => name.trim())
+      .filter(Boolean);
+  const query = {
+    user: names(user),
+    agent: names(agent),
+    day_first: dayFirst || undefined,
+    conversation: conversation || undefined,
+  };
   return api.post("longthread/import", file, { name: file.name, dry_run: dryRun, ...query });
 }
 
@@ -22,7 +42,13 @@ async function look(dialog) {
 async function run(dialog) {
   const { imported } = dialog;
   await imported.ask(() => send(dialog, false));
-  if (app.dialog !== dialog) Object.assign(app.thread, imported.error ? { error: `The import failed. ${imported.error}` } : { notice: `${dialog.file.name} is imported.` });
+  if (app.dialog !== dialog)
+    Object.assign(
+      app.thread,
+      imported.error
+        ? { error: `The import failed. ${imported.error}` }
+        : { notice: `${dialog.file.name} is imported.` },
+    );
   else if (imported.value?.threads.length) app.open(imported.value.threads[0].thread_id);
   await app.list.refresh();
 }
@@ -32,20 +58,23 @@ function some(rows, draw) {
 }
 
 function Preview({ format, threads, messages, speakers, first, last, skipped, summary_calls: calls }) {
-  const thread = ({ title, messages: all, new: fresh }) => html`<bdi>${title || "Untitled"}</bdi>: ${count(all, "message")}${fresh !== all && `, ${number(fresh)} new`}`;
+  const thread = ({ title, messages: all, new: fresh }) =>
+    html`<bdi>${title || "Untitled"}</bdi>: ${count(all, "message")}${fresh !== all && `, ${number(fresh)} new`}`;
   return html`
     <div id="import-preview">
       <p>${count(messages, "message")} in ${count(threads.length, "thread")}, read as ${format}${first && `, from ${first.slice(0, 10)} to ${last.slice(0, 10)}`}.</p>
       ${some(threads, thread)}
       ${speakers.length > 0 && html`<h3>Speakers</h3>${some(speakers, ({ name, role }) => html`<bdi>${name || "No name"}</bdi>: ${role}`)}`}
       ${Object.keys(skipped).length > 0 && html`<h3>Skipped</h3>${some(Object.entries(skipped), ([reason, n]) => `${reason}: ${number(n)}`)}`}
-      ${quiet(`Summarizing takes about ${count(calls, "call")} to the model.`)}
+      ${calls > 0 && quiet(`Summarizing takes about ${count(calls, "call")} to the model.`)}
     </div>`;
 }
 
 /** The server names the command line's options, which are fields here. */
 const inOurWords = (error) =>
-  error.replace(/with --user (or|and) --agent/, "under “Speakers and dates”").replace("pass --day-first or --month-first", "choose under “Speakers and dates”");
+  error
+    .replace(/with --user (or|and) --agent/, "under “Speakers and dates”")
+    .replace("pass --day-first or --month-first", "choose under “Speakers and dates”");
 
 function Import({ dialog }) {
   const { preview, imported, options } = dialog;
@@ -64,7 +93,10 @@ function Import({ dialog }) {
     imported.clear();
     if (dialog.file) look(dialog);
   };
-  const busy = (!dialog.file && "Choose a file.") || (preview.isLoading && "Reading the file…") || (imported.isLoading && "Importing. You can close this dialog, but not the tab.");
+  const busy =
+    (!dialog.file && "Choose a file.") ||
+    (preview.isLoading && "Reading the file…") ||
+    (imported.isLoading && "Importing. You can close this dialog, but not the tab.");
   const noImport = busy || (!preview.value && "Preview it first.");
   return html`
     <${Dialog} id="importing" title="Import conversations">
@@ -83,11 +115,14 @@ function Import({ dialog }) {
             </select>
           </label>
         </details>
-        ${dialog.conversations?.length > 1 && html`
+        ${
+          dialog.conversations?.length > 1 &&
+          html`
           <select aria-label="Conversation" ...${option("conversation")} onChange=${() => look(dialog)}>
             <option value="">All conversations</option>
             ${dialog.conversations.map(({ conversation, title }) => html`<option value=${conversation}>${title || conversation}</option>`)}
-          </select>`}
+          </select>`
+        }
         ${warning(inOurWords(imported.error || preview.error))}
         ${preview.value && html`<${Preview} ...${preview.value} />`}
         <div class="row buttons">

@@ -15,7 +15,8 @@ const SKIPS = [
   ["chat", "#draft", "Skip to the message box"],
   ["memory", "#add", "Skip to the memory"],
 ];
-const logo = () => html`<h1><img src="chat/icon.svg" alt="" width="24" height="24" /><span>Longthread</span></h1>`;
+const logo = () =>
+  html`<h1><img src="chat/icon.svg" alt="" width="24" height="24" /><span>Longthread</span></h1>`;
 
 function reach(pane, selector) {
   set(app, { pane });
@@ -28,8 +29,12 @@ addEventListener("keydown", (event) => {
   reach("threads", "#search");
 });
 
-// A notice is about the last click.
-addEventListener("click", () => app.thread.notice && set(app.thread, { notice: "" }), { capture: true });
+// A notice is about the last click, or double click.
+addEventListener(
+  "click",
+  ({ detail }) => detail < 2 && app.thread.notice && set(app.thread, { notice: "" }),
+  { capture: true },
+);
 
 function SignIn({ reason, isChecking }) {
   const submit = submits((event) => app.signInWith(event.target.elements.token.value.trim()));
@@ -46,23 +51,29 @@ function SignIn({ reason, isChecking }) {
 
 function Alerts({ thread }) {
   const trouble = thread.trouble || app.list.listing.error;
-  const lasting = thread.missing ? "There is no such thread. It may have been deleted." : trouble && `${trouble} What you see may be out of date. Trying again…`;
+  const lasting = thread.missing
+    ? "There is no such thread. It may have been deleted."
+    : trouble && `${trouble} What you see may be out of date. Trying again…`;
   const said = thread.error ? thread.error !== trouble && thread.error : thread.notice;
   return html`
     <div id="alerts">
       ${warning(lasting)}
-      ${said && html`
+      ${
+        said &&
+        html`
         <p class=${thread.error ? "warning" : "notice"} role=${thread.error ? "alert" : "status"}>
           <span dir="auto">${said}</span>
           <button class="link" aria-label="Dismiss" onClick=${() => set(thread, { error: "", notice: "" })}>×</button>
-        </p>`}
+        </p>`
+      }
     </div>`;
 }
 
 export function Page() {
   const { thread, dialog, pane } = app;
   if (app.signIn) return html`<${SignIn} ...${app.signIn} />`;
-  const tab = ([name, label]) => html`<button aria-pressed=${String(name === pane)} onClick=${() => set(app, { pane: name })}>${label}</button>`;
+  const tab = ([name, label]) =>
+    html`<button aria-pressed=${String(name === pane)} onClick=${() => set(app, { pane: name })}>${label}</button>`;
   // With a key, nothing that is drawn for one thread is reused for another.
   return html`
     <div id="page" data-pane=${pane} data-focus="#draft">

@@ -70,7 +70,10 @@ export function Citations({ thread, turns }) {
     app.pane = "chat";
     thread.showTurn(turn);
   };
-  return turns.map((turn) => html`<button class="cite" title="Go to turn ${turn}" onClick=${() => jump(turn)}>t${turn}</button>`);
+  return turns.map(
+    (turn) =>
+      html`<button class="cite" title="Go to turn ${turn}" onClick=${() => jump(turn)}>t${turn}</button>`,
+  );
 }
 
 export function Difference({ lines, ...rest }) {
@@ -93,7 +96,8 @@ export class Markdown extends Component {
       element.innerHTML = markup;
       for (const block of element.querySelectorAll(":scope > :not(pre)")) block.dir = "auto";
       for (const wide of element.querySelectorAll("table, pre")) wide.tabIndex = 0;
-      for (const link of element.querySelectorAll("a")) Object.assign(link, { target: "_blank", rel: "noreferrer" });
+      for (const link of element.querySelectorAll("a"))
+        Object.assign(link, { target: "_blank", rel: "noreferrer" });
     };
     return html`<div ...${rest} ref=${fill} />`;
   }
@@ -115,4 +119,5 @@ export function Dialog({ id, title, children }) {
     </dialog>`;
 }
 
-export const closeButton = (label = "Close") => html`<button type="button" onClick=${(event) => event.target.closest("dialog").close()}>${label}</button>`;
+export const closeButton = (label = "Close") =>
+  html`<button type="button" onClick=${(event) => event.target.closest("dialog").close()}>${label}</button>`;

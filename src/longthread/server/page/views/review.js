@@ -6,7 +6,9 @@ export function Review({ thread }) {
   const { review } = thread;
   const { seen, waiting, isDeciding } = review;
   const hasChanged = review.hasChanged && !isDeciding;
-  const why = (isDeciding && "Your decision is being saved.") || (thread.isBusy && "The thread is busy, and this proposal may change.");
+  const why =
+    (isDeciding && "Your decision is being saved.") ||
+    (thread.isBusy && "The thread is busy, and this proposal may change.");
   const next = waiting ? "There is a new proposal." : "It is no longer waiting for review.";
   return html`
     <form id="review" aria-labelledby="review-title" data-focus="textarea" onSubmit=${submits(() => review.approve())}>

@@ -26,7 +26,8 @@ function moveFocus(event) {
 
 function noteOn(thread) {
   if (thread?.outbox.canStop) return "Replying…";
-  if (thread?.reachesEnd && thread.outbox.entries.some((entry) => thread.outbox.statusOf(entry) === "unsent")) return "Not sent";
+  if (thread?.reachesEnd && thread.outbox.entries.some((entry) => thread.outbox.statusOf(entry) === "unsent"))
+    return "Not sent";
   if (thread?.error) return "Failed";
   return thread?.typed.draft.trim() && thread !== app.thread ? "Draft" : "";
 }
@@ -44,10 +45,17 @@ function Row({ id, title, at, isStop }) {
 
 function Listed() {
   const { list, thread } = app;
-  const rows = list.threads.map(({ thread_id: id, title, updated_at: at }) => ({ id, title: title || "Untitled", at }));
+  const rows = list.threads.map(({ thread_id: id, title, updated_at: at }) => ({
+    id,
+    title: title || "Untitled",
+    at,
+  }));
   // The open thread may be older than those that are listed, and an unsent one is on no server.
   const unlisted = [...app.threads.values()].filter(
-    (each) => (each === thread || each.typed.outbox.length) && each.typed.stage !== "blank" && !rows.some(({ id }) => id === each.id),
+    (each) =>
+      (each === thread || each.typed.outbox.length) &&
+      each.typed.stage !== "blank" &&
+      !rows.some(({ id }) => id === each.id),
   );
   rows.unshift(...unlisted.filter((each) => !each.missing).map(({ id, title }) => ({ id, title })));
   const stop = rows.find(({ id }) => id === thread.id) ?? rows[0];
@@ -66,7 +74,9 @@ function Found({ value, error }) {
         <span class="quiet"><bdi>${speaker}</bdi>${[turn && ` · t${turn}`, day && ` · ${day}`].filter(Boolean)}</span>
       </a>
     </li>`;
-  return value.lines.length ? html`<ul id="results">${value.lines.map(row)}</ul>` : html`<div id="results" role="status">${quiet("Nothing was found.")}</div>`;
+  return value.lines.length
+    ? html`<ul id="results">${value.lines.map(row)}</ul>`
+    : html`<div id="results" role="status">${quiet("Nothing was found.")}</div>`;
 }
 
 export function Threads() {
@@ -80,11 +90,15 @@ export function Threads() {
       <input id="search" type="search" dir="auto" maxlength="1000" aria-label="Search threads" placeholder="Search" value=${list.query} onInput=${(event) => list.search(event.target.value)} />
       ${list.query.trim() ? html`<${Found} ...${list.results} />` : html`<${Listed} />`}
       <footer>
-        ${user && user !== "anonymous" && html`
+        ${
+          user &&
+          user !== "anonymous" &&
+          html`
           <p id="user" class="row quiet">
             <span>Signed in as <bdi>${user}</bdi></span>
             ${access.token && html`<button class="link" onClick=${() => app.signOut()}>Sign out</button>`}
-          </p>`}
+          </p>`
+        }
         <p id="model" class="quiet">${list.listing.value?.model}</p>
       </footer>
     </nav>`;

@@ -32,7 +32,10 @@ function Ticket({ dialog }) {
   const { thread, ticket, write } = dialog;
   const { value, error, isLoading } = ticket;
   const why = !value && (isLoading ? "The ticket is being written." : "There is no ticket.");
-  const onCopy = async () => set(dialog, { said: (await copy(value.markdown)) ? "Copied." : "The browser would not copy. Save it as a file." });
+  const onCopy = async () =>
+    set(dialog, {
+      said: (await copy(value.markdown)) ? "Copied." : "The browser would not copy. Save it as a file.",
+    });
   return html`
     <${Dialog} id="ticket" title=${html`Handoff: <bdi>${thread.title}</bdi>`}>
       <div id="ticket-text">

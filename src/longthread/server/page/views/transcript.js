@@ -1,11 +1,27 @@
 // The messages: those that are stored, then those on their way, each marked as what it is.
 
-import { Button, Markdown, Time, bound, focused, html, number, quiet, sendsOnEnter, submits } from "./parts.js";
+import {
+  Button,
+  Markdown,
+  Time,
+  bound,
+  focused,
+  html,
+  number,
+  quiet,
+  sendsOnEnter,
+  submits,
+} from "./parts.js";
 import { Review } from "./review.js";
 import { Component } from "../vendor/preact.mjs";
 
 const SPEAKERS = { user: "You", assistant: "Assistant", tool: "Tool", system: "System" };
-const ON_ITS_WAY = { sending: "Sending…", queued: "Waiting its turn…", unknown: "Not confirmed", unsent: "Not sent" };
+const ON_ITS_WAY = {
+  sending: "Sending…",
+  queued: "Waiting its turn…",
+  unknown: "Not confirmed",
+  unsent: "Not sent",
+};
 
 const plain = (text) => html`<div class="body" dir="auto">${text}</div>`;
 
@@ -58,8 +74,10 @@ function Outgoing({ thread, entry }) {
     <li class="message user outgoing">
       <div class="who">${ON_ITS_WAY[status]}</div>
       ${plain(entry.text)}
-      ${["unsent", "unknown"].includes(status) &&
-      html`<${Choices} thread=${thread} ...${entry} reason=${!thread.trouble && outbox.failureOf(entry.id)} retry=${() => outbox.deliver(entry)} />`}
+      ${
+        ["unsent", "unknown"].includes(status) &&
+        html`<${Choices} thread=${thread} ...${entry} reason=${!thread.trouble && outbox.failureOf(entry.id)} retry=${() => outbox.deliver(entry)} />`
+      }
     </li>`;
 }
 
@@ -71,12 +89,16 @@ function ending(thread) {
   const { view, runs, streams, outbox } = thread;
   const wordsFor = (id) => streams.findLast(({ message }) => message === id)?.text;
   const asked = thread.messages.findLast(({ role }) => role === "user")?.id;
-  const isAsked = streams.some(({ message }) => message === asked) || (view?.owes_reply && runs.some((run) => run.started && !run.folds));
+  const isAsked =
+    streams.some(({ message }) => message === asked) ||
+    (view?.owes_reply && runs.some((run) => run.started && !run.folds));
   const isLive = asked && isAsked && !thread.isAnswered(asked) && !thread.trouble;
-  const isStuck = view?.owes_reply && !view.unanswered.length && !view.paused && !view.review && !thread.isBusy && !isLive;
+  const isStuck =
+    view?.owes_reply && !view.unanswered.length && !view.paused && !view.review && !thread.isBusy && !isLive;
   return [
     isLive && arriving("reply", wordsFor(asked)),
-    isStuck && html`
+    isStuck &&
+      html`
       <li key="stuck" class="choices">
         <p class="failure" role="alert">${outbox.failureOfLast(asked) || "The reply was not finished."}</p>
         <button onClick=${() => outbox.retry(asked)}>Retry</button>
@@ -109,16 +131,22 @@ export function Transcript({ thread }) {
   const { start = 0, folded = 0, total = 0 } = view?.transcript ?? {};
   const rows = thread.messages.flatMap((message, n) => [
     html`<${Stored} key=${message.id} thread=${thread} message=${message} />`,
-    ...(start + n + 1 === folded ? [html`<li key="fold" id="fold">${number(folded)} messages above are folded into the summary</li>`] : []),
+    ...(start + n + 1 === folded
+      ? [html`<li key="fold" id="fold">${number(folded)} messages above are folded into the summary</li>`]
+      : []),
   ]);
   const isEmpty = !total && !typed.outbox.length;
   return html`
     <div id="scroller" tabindex="0" role="region" aria-label="Transcript">
-      ${isEmpty && (view || typed.stage) && html`
+      ${
+        isEmpty &&
+        (view || typed.stage) &&
+        html`
         <div id="welcome">
           <h2>Talk for as long as you like</h2>
           <p>Older turns fold into a summary that you can read and edit. Old lines come back when a question needs them.</p>
-        </div>`}
+        </div>`
+      }
       ${!view && !typed.stage && !thread.missing && html`<div id="welcome">${quiet("Loading this thread…")}</div>`}
       ${start > 0 && html`<div class="paging"><button id="earlier" onClick=${() => thread.showEarlier()}>Show earlier messages</button></div>`}
       <ol id="messages">${[...rows, ...(reachesEnd ? ending(thread) : [])]}</ol>
