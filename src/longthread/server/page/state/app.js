@@ -78,7 +78,7 @@ class App {
   async refreshList() {
     await this.list.refresh();
     const { value, error } = this.list.listing;
-    if (error || !value) return;
+    if (error || !value || (this.signIn && !this.signIn.isChecking)) return; // or it was asked with the old key
     // What one user typed is not left for the next.
     const isOther = this.user && value.user !== this.user;
     set(this, { user: value.user, signIn: null });

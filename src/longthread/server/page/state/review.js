@@ -69,7 +69,10 @@ export class Review {
       return { command: { resume: { [id]: { decisions: [decision] } } } };
     });
     if (!stream.error && !this.waiting) set(thread.typed, { review: undefined });
-    // Aegra does not pass on why a run was refused.
-    if (thread.error === FAILED && this.waiting && this.waiting.id !== id) set(thread, { error: CHANGED });
+    // Aegra hides why a run was refused, and then takes no answer until the review is asked again.
+    if (thread.error === FAILED && this.waiting && this.waiting.id !== id) {
+      set(thread, { error: CHANGED });
+      await new Stream(thread, { kind: "asking" }).start(() => !thread.runs.length && { checkpoint: {} });
+    }
   }
 }

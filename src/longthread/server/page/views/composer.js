@@ -30,8 +30,10 @@ export function Composer({ thread }) {
   // Stop has a place of its own: in that of Send, it would take the second click of a double click.
   return html`
     <form id="composer" onSubmit=${send}>
-      <textarea id="draft" rows="1" aria-label="Message" placeholder="Write a message" ref=${focused} onKeyDown=${onKeyDown} ...${bound(typed, "draft")} />
-      <${Button} id="send" type="submit" class="primary" why=${thread.missing && "This thread is gone. Start a new one."}>Send<//>
+      <textarea id="draft" rows="1" aria-label="Message" placeholder="Write a message" ref=${focused}
+        onKeyDown=${onKeyDown} ...${bound(typed, "draft")} />
+      <${Button} id="send" type="submit" class="primary"
+        why=${thread.missing && "This thread is gone. Start a new one."}>Send<//>
     </form>
     <div id="under" class="row">
       ${outbox.canStop && html`<button id="stop" onClick=${() => outbox.stop()}>Stop</button>`}

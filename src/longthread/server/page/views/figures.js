@@ -16,7 +16,8 @@ export function Recalled({ thread }) {
       <span class="text">
         <span class="source">
           <b><bdi>${speaker}</bdi></b>${" "}
-          ${from ? html`<span class="quiet">in <bdi>${thread.app.list.titleOf(from) || "another thread"}</bdi></span>` : role !== "summary" && html`<${Citations} thread=${thread} turns=${[turn]} />`}
+          ${from && html`<span class="quiet">in <bdi>${thread.app.list.titleOf(from) || "another thread"}</bdi></span>`}
+          ${!from && role !== "summary" && html`<${Citations} thread=${thread} turns=${[turn]} />`}
         </span>
         <span class="said" dir="auto">${text}</span>
       </span>
@@ -43,7 +44,8 @@ function spent(usage) {
   const both = (key) => number(usage.replies[key] + usage.summaries[key]);
   return html`
     <p><b>${both("input")}</b> in (${both("cached")} cached) and ${both("output")} out, summaries included</p>
-    ${usage.whole_history > 0 && quiet(`Sending the whole history each time would have taken ${number(usage.whole_history)} in.`)}`;
+    ${usage.whole_history > 0 &&
+    quiet(`Sending the whole history each time would have taken ${number(usage.whole_history)} in.`)}`;
 }
 
 function plot(messages) {

@@ -27,7 +27,12 @@ async function erase(dialog) {
 }
 
 const match = ({ where, turn, text }) => html`
-  <li><span class="text"><span class="source quiet">${where}${turn ? ` · t${turn}` : ""}</span><span class="said" dir="auto">${text}</span></span></li>`;
+  <li>
+    <span class="text">
+      <span class="source quiet">${where}${turn ? ` · t${turn}` : ""}</span>
+      <span class="said" dir="auto">${text}</span>
+    </span>
+  </li>`;
 
 function Forget({ dialog }) {
   const { thread, preview, erased } = dialog;
@@ -52,10 +57,13 @@ function Forget({ dialog }) {
     <${Dialog} id="forgetting" title=${title}>
       <form onSubmit=${submits(() => preview.ask(() => ask(dialog, true)))}>
         <label for="forget-text" class="quiet">The words to erase from the messages, the summary and the audit trail. This cannot be undone.</label>
-        <textarea id="forget-text" dir="auto" autofocus readonly=${erased.isLoading} value=${dialog.text} onInput=${onInput} onKeyDown=${sendsOnEnter} />
-        ${dialog.isNote && quiet("A note is seldom in the user's own words. To reach their messages too, cut it down to the name, number or phrase.")}
+        <textarea id="forget-text" dir="auto" autofocus readonly=${erased.isLoading} value=${dialog.text}
+          onInput=${onInput} onKeyDown=${sendsOnEnter} />
+        ${dialog.isNote &&
+        quiet("A note is seldom in the user's own words. To reach their messages too, cut it down to the name, number or phrase.")}
         ${warning(erased.error || preview.error)}
-        ${found?.count > 0 && html`<p>Found in ${count(found.count, "place")}:</p><ul class="items">${found.matches.map(match)}</ul>${found.unreached.map(quiet)}`}
+        ${found?.count > 0 &&
+        html`<p>Found in ${count(found.count, "place")}:</p><ul class="items">${found.matches.map(match)}</ul>${found.unreached.map(quiet)}`}
         <div class="row buttons">
           <${Button} type="submit" why=${busy || (!dialog.text.trim() && "Type the words first.")}>Preview<//>
           <${Button} class="danger" why=${noErase} onClick=${() => erase(dialog)}>Erase for good<//>

@@ -54,7 +54,11 @@ async function run(dialog) {
 }
 
 function some(rows, draw) {
-  return html`<ul>${rows.slice(0, SHOWN).map((row) => html`<li>${draw(row)}</li>`)}${rows.length > SHOWN && html`<li>and ${number(rows.length - SHOWN)} more</li>`}</ul>`;
+  return html`
+    <ul>
+      ${rows.slice(0, SHOWN).map((row) => html`<li>${draw(row)}</li>`)}
+      ${rows.length > SHOWN && html`<li>and ${number(rows.length - SHOWN)} more</li>`}
+    </ul>`;
 }
 
 function Preview({ format, threads, messages, speakers, first, last, skipped, summary_calls: calls }) {
@@ -64,8 +68,10 @@ function Preview({ format, threads, messages, speakers, first, last, skipped, su
     <div id="import-preview">
       <p>${count(messages, "message")} in ${count(threads.length, "thread")}, read as ${format}${first && `, from ${first.slice(0, 10)} to ${last.slice(0, 10)}`}.</p>
       ${some(threads, thread)}
-      ${speakers.length > 0 && html`<h3>Speakers</h3>${some(speakers, ({ name, role }) => html`<bdi>${name || "No name"}</bdi>: ${role}`)}`}
-      ${Object.keys(skipped).length > 0 && html`<h3>Skipped</h3>${some(Object.entries(skipped), ([reason, n]) => `${reason}: ${number(n)}`)}`}
+      ${speakers.length > 0 &&
+      html`<h3>Speakers</h3>${some(speakers, ({ name, role }) => html`<bdi>${name || "No name"}</bdi>: ${role}`)}`}
+      ${Object.keys(skipped).length > 0 &&
+      html`<h3>Skipped</h3>${some(Object.entries(skipped), ([reason, n]) => `${reason}: ${number(n)}`)}`}
       ${calls > 0 && quiet(`Summarizing takes about ${count(calls, "call")} to the model.`)}
     </div>`;
 }
@@ -101,7 +107,8 @@ function Import({ dialog }) {
   return html`
     <${Dialog} id="importing" title="Import conversations">
       <form onSubmit=${submits(() => look(dialog))}>
-        <input type="file" accept=".zip,.json,.jsonl,.ndjson,.csv,.tsv,.txt" aria-label="File" disabled=${imported.isLoading} onChange=${choose} />
+        <input type="file" accept=".zip,.json,.jsonl,.ndjson,.csv,.tsv,.txt" aria-label="File"
+          disabled=${imported.isLoading} onChange=${choose} />
         <details>
           <summary>Speakers and dates</summary>
           <label>Customers' names, one to a line<textarea dir="auto" ...${option("user")} /></label>

@@ -16,12 +16,16 @@ export function Review({ thread }) {
       <${Difference} id="review-changes" lines=${seen.description.split("\n")} />
       <label for="review-text" class="quiet">Proposed summary. You can change it.</label>
       <textarea id="review-text" rows="6" readonly=${isDeciding} ...${bound(seen, "text")} />
-      ${seen.earlier && html`<details><summary>Your version of the earlier proposal</summary><pre dir="auto">${seen.earlier}</pre></details>`}
+      ${seen.earlier &&
+      html`<details><summary>Your version of the earlier proposal</summary><pre dir="auto">${seen.earlier}</pre></details>`}
       ${hasChanged && warning(`This has changed. ${next}`)}
       <div class="row">
-        <${Button} type="submit" class="primary" why=${hasChanged ? "This has changed." : why}>${review.isEdited ? "Save my version" : "Approve"}<//>
-        <${Button} why=${hasChanged ? "This has changed." : why} onClick=${() => review.decide({ type: "reject" })}>Reject<//>
-        ${hasChanged && html`<button type="button" onClick=${() => review.showWaiting()}>${waiting ? "Show the new proposal" : "Discard"}</button>`}
+        <${Button} type="submit" class="primary"
+          why=${hasChanged ? "This has changed." : why}>${review.isEdited ? "Save my version" : "Approve"}<//>
+        <${Button} why=${hasChanged ? "This has changed." : why}
+          onClick=${() => review.decide({ type: "reject" })}>Reject<//>
+        ${hasChanged &&
+        html`<button type="button" onClick=${() => review.showWaiting()}>${waiting ? "Show the new proposal" : "Discard"}</button>`}
       </div>
     </form>`;
 }

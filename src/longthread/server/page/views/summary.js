@@ -36,7 +36,8 @@ function ItemEditor({ thread, sections }) {
   const editor = thread.typed.editors.item;
   return html`
     <${Editor} thread=${thread} name="item" save=${saveItem} why=${!editor.text.trim() && "An item needs some text."}>
-      <textarea aria-label="Item" ref=${focused} readonly=${thread.saving.has("item")} onKeyDown=${sendsOnEnter} ...${bound(editor, "text")} />
+      <textarea aria-label="Item" ref=${focused} readonly=${thread.saving.has("item")}
+        onKeyDown=${sendsOnEnter} ...${bound(editor, "text")} />
       ${
         !editor.item &&
         html`
@@ -70,7 +71,8 @@ function Item({ thread, item }) {
       ${
         section !== HIDDEN &&
         html`
-        <button class="link" aria-label="More: ${text}" aria-expanded=${String(isOpen)} onClick=${() => set(thread, { openItem: !isOpen && name })}>⋯</button>`
+        <button class="link" aria-label="More: ${text}" aria-expanded=${String(isOpen)}
+          onClick=${() => set(thread, { openItem: !isOpen && name })}>⋯</button>`
       }
       ${
         isOpen &&
@@ -123,13 +125,16 @@ export function Summary({ thread }) {
         <${Button} id="summarize" why=${noFold} onClick=${() => foldNow(thread)}>Fold now<//>
         <${Button} id="handoff" why=${unready} onClick=${() => startTicket(thread)}>Handoff<//>
       </div>
-      ${editor && !items.some((item) => isEditing(thread, item)) && html`<${ItemEditor} thread=${thread} sections=${sections} />`}
+      ${editor && !items.some((item) => isEditing(thread, item)) &&
+      html`<${ItemEditor} thread=${thread} sections=${sections} />`}
       ${
         whole &&
         html`
         <${Editor} thread=${thread} name="summary" save=${saveSummary}>
-          <textarea id="summary-text" rows="14" aria-label="Summary" ref=${focused} readonly=${thread.saving.has("summary")} ...${bound(whole, "text")} />
-          ${view && whole.base !== summary && quiet("The summary has changed since you began. Saving keeps those changes and yours.")}
+          <textarea id="summary-text" rows="14" aria-label="Summary" ref=${focused}
+            readonly=${thread.saving.has("summary")} ...${bound(whole, "text")} />
+          ${view && whole.base !== summary &&
+          quiet("The summary has changed since you began. Saving keeps those changes and yours.")}
         <//>`
       }
       <div id="summary" hidden=${Boolean(whole)}>
@@ -147,6 +152,7 @@ export function Summary({ thread }) {
           ${quiet("These reach no prompt or ticket. They are still in the transcript.")}
         </div>`
       }
-      <${Button} id="forget" class="link" why=${unready} onClick=${() => startForgetting(thread, "")}>Forget something for good…<//>
+      <${Button} id="forget" class="link" why=${unready}
+        onClick=${() => startForgetting(thread, "")}>Forget something for good…<//>
     </section>`;
 }

@@ -37,7 +37,8 @@ function Row({ id, title, at, isStop }) {
   const [tabindex, note] = [isStop ? 0 : -1, noteOn(app.threads.get(id))];
   return html`
     <li>
-      <a href=${app.addressOf(id)} dir="auto" title=${title} tabindex=${tabindex} aria-current=${id === app.thread.id ? "page" : undefined} onClick=${opens(id)}>${title}</a>
+      <a href=${app.addressOf(id)} dir="auto" title=${title} tabindex=${tabindex}
+        aria-current=${id === app.thread.id ? "page" : undefined} onClick=${opens(id)}>${title}</a>
       <span class="quiet">${note || html`<${Time} at=${at} short />`}</span>
       <button class="link" tabindex=${tabindex} aria-label="Delete: ${title}" onClick=${erase}>×</button>
     </li>`;
@@ -61,7 +62,8 @@ function Listed() {
   const stop = rows.find(({ id }) => id === thread.id) ?? rows[0];
   return html`
     <ul id="threads">${rows.map((row) => html`<${Row} key=${row.id} ...${row} isStop=${row === stop} />`)}</ul>
-    ${list.hasMore && html`<${Button} class="link" why=${list.listing.isLoading && "The list is loading."} onClick=${() => list.refresh(1)}>More threads<//>`}`;
+    ${list.hasMore &&
+    html`<${Button} class="link" why=${list.listing.isLoading && "The list is loading."} onClick=${() => list.refresh(1)}>More threads<//>`}`;
 }
 
 function Found({ value, error }) {
@@ -87,7 +89,8 @@ export function Threads() {
         <a id="new" class="button" href=${app.addressOf("")} onClick=${opens("")}>New thread</a>
         <button onClick=${startImport}>Import</button>
       </div>
-      <input id="search" type="search" dir="auto" maxlength="1000" aria-label="Search threads" placeholder="Search" value=${list.query} onInput=${(event) => list.search(event.target.value)} />
+      <input id="search" type="search" dir="auto" maxlength="1000" aria-label="Search threads"
+        placeholder="Search" value=${list.query} onInput=${(event) => list.search(event.target.value)} />
       ${list.query.trim() ? html`<${Found} ...${list.results} />` : html`<${Listed} />`}
       <footer>
         ${

@@ -48,7 +48,8 @@ function Choices({ thread, id, text, reason, retry }) {
     <div class="choices">
       ${reason && html`<p class="failure" role="alert">${reason}</p>`}
       ${retry && html`<${Button} why=${why} onClick=${retry}>Retry<//>`}
-      <${Button} why=${why || (thread.typed.editors.message && "Send or cancel the open edit first.")} aria-label="Edit message" onClick=${() => thread.edit("message", { id, text })}>Edit<//>
+      <${Button} why=${why || (thread.typed.editors.message && "Send or cancel the open edit first.")}
+        aria-label="Edit message" onClick=${() => thread.edit("message", { id, text })}>Edit<//>
       <${Button} why=${why} onClick=${() => thread.outbox.withdraw(id)}>Withdraw<//>
     </div>`;
 }
@@ -63,7 +64,8 @@ function Stored({ thread, message }) {
     <li class="message ${role} ${turn === thread.cited ? "cited" : ""}" data-turn=${turn} tabindex="-1">
       <${Content} message=${message} />
       ${isOpen && !failure && html`<div class="who">Stored, with no reply</div>`}
-      ${isOpen && html`<${Choices} thread=${thread} id=${id} text=${text} reason=${failure} retry=${isLast && (() => outbox.retry(id))} />`}
+      ${isOpen &&
+      html`<${Choices} thread=${thread} id=${id} text=${text} reason=${failure} retry=${isLast && (() => outbox.retry(id))} />`}
     </li>`;
 }
 
@@ -148,10 +150,13 @@ export function Transcript({ thread }) {
         </div>`
       }
       ${!view && !typed.stage && !thread.missing && html`<div id="welcome">${quiet("Loading this thread…")}</div>`}
-      ${start > 0 && html`<div class="paging"><button id="earlier" onClick=${() => thread.showEarlier()}>Show earlier messages</button></div>`}
+      ${start > 0 &&
+      html`<div class="paging"><button id="earlier" onClick=${() => thread.showEarlier()}>Show earlier messages</button></div>`}
       <ol id="messages">${[...rows, ...(reachesEnd ? ending(thread) : [])]}</ol>
-      ${!reachesEnd && html`<div class="paging"><button id="later" onClick=${() => thread.showLater()}>Show later messages</button></div>`}
-      ${typed.editors.message && html`<${MessageEditor} key=${typed.editors.message.id} thread=${thread} editor=${typed.editors.message} />`}
+      ${!reachesEnd &&
+      html`<div class="paging"><button id="later" onClick=${() => thread.showLater()}>Show later messages</button></div>`}
+      ${typed.editors.message &&
+      html`<${MessageEditor} key=${typed.editors.message.id} thread=${thread} editor=${typed.editors.message} />`}
       ${view && typed.review && html`<${Review} thread=${thread} />`}
     </div>`;
 }
