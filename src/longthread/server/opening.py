@@ -40,6 +40,9 @@ async def opened(request: Request, thread_id: UUID) -> AsyncIterator[tuple[Any, 
         "next": state["next"],
         "pauses": [pause["value"] for pause in pauses],
         "pause_ids": [pause["id"] for pause in pauses],
+        # The checkpoint's id, if `values` holds writes that are not in it.
+        "unsaved": any(t.get("result") for t in state["tasks"])
+        and state["checkpoint"]["checkpoint_id"],
         "errors": [str(task["error"]) for task in state["tasks"] if task.get("error")],
     }
     async with host.graph(name) as graph:

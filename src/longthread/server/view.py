@@ -15,6 +15,7 @@ from longthread.archive import threads
 from longthread.archive.chapters import Archive, digest
 from longthread.reports.record import Record
 from longthread.runtime import edits
+from longthread.runtime.guard import Guarded
 from longthread.runtime.pool import in_thread
 from longthread.server import caller
 from longthread.server.opening import make_known, opened
@@ -102,6 +103,11 @@ async def view(
     # Runs first: all that a run which is not listed has written is then in the state.
     runs = await _runs(request, thread_id)
     async with opened(request, thread_id) as (graph, state):
+        if state["unsaved"] and not isinstance(graph, Guarded):
+            # A step's writes show before its checkpoint is stored. Only our own graph keeps them
+            # if the run ends there, and the page must not take them for stored.
+            path = f"/threads/{thread_id}/state/{state['unsaved']}"
+            state["values"] = (await caller.ask(request, "GET", path))["values"] or {}
         archive = Archive(graph.store, str(thread_id))
         about = await in_thread(threads.describe, archive) or {}
         erasures = await in_thread(archive.read_all, "erasures")
