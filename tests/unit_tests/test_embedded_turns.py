@@ -36,7 +36,7 @@ def test_standing_moves_to_the_newest_message(sent):
     _, first, _, newest = (turn["content"] for turn in sent[-1]["messages"])
     assert "raining" in first and "vegan" not in first
     assert (
-        "<notes>\n- The user is vegan. [t1]\n</notes>\n\nNew message: What shall I cook?" in newest
+        "<notes>\n- The user is vegan. [t1]\n</notes>\nWhat shall I cook?" in newest
     )
 
 

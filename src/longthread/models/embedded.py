@@ -83,11 +83,11 @@ def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
     if newest.type != "human" or MEMORY_RULE not in text_of(messages[0]):
         return messages
     language = _language(messages)
-    lead = [MOVE_ON + f" {REPLY_IN.format(language=language)}" * (language != "English")]
+    lead, kept = MOVE_ON + f" {REPLY_IN.format(language=language)}" * (language != "English"), ""
     if found := _STANDING.match(text := "".join(map(text_of, earlier[1:2]))):
         earlier[1] = HumanMessage(text[: found.start(1)] + text[found.end(1) :])
-        lead += [KEEP_IN_MIND, quote("notes", found[2].strip())]
-    return [*earlier, HumanMessage("\n".join([*lead, "", f"{NEW_MESSAGE} {text_of(newest)}"]))]
+        kept = f"{KEEP_IN_MIND}\n{quote('notes', found[2].strip())}\n"
+    return [*earlier, HumanMessage(f"{lead}\n\n{NEW_MESSAGE} {kept}{text_of(newest)}")]
 
 
 class EmbeddedChat(BaseChatModel):
