@@ -52,6 +52,11 @@ def test_citations_and_jumps_reach_messages_that_are_not_loaded(tab, long):
     tab.click("Jump to the start")
     expect(tab(".message").first).to_be_focused()
     assert tab.screen[0] == "Line 1"
+    with tab.delaying(r"/view\?"):
+        tab.click("Jump to the start")
+        tab.draft.fill("Typing")
+    tab.page.keyboard.type(" on", delay=100)
+    expect(tab.draft).to_have_value("Typing on")
     tab.say("Back at the end.")
     expect(tab(".message").last).to_be_in_viewport()
 

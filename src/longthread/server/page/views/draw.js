@@ -35,7 +35,8 @@ function go(thread, scroller) {
   if (goTo === "end") return;
   const row = $(goTo === "start" ? ".message" : `.message[data-turn="${goTo}"]`);
   row?.scrollIntoView({ block: "center" });
-  row?.focus({ preventScroll: true });
+  // On a slow network the user may be typing by now.
+  if (!document.activeElement.matches("textarea, input")) row?.focus({ preventScroll: true });
 }
 
 /** Returns what gives the focus a new home, if its element goes: the nearest `data-focus` names it. */
