@@ -8,6 +8,7 @@ leaving behind all that has been said since.
 from collections.abc import Mapping
 from typing import Any
 
+from langgraph.graph import END
 from langgraph.types import Command, StateSnapshot
 
 from longthread.errors import InputError
@@ -17,6 +18,7 @@ CHANGED = (
     "This has changed: that proposal is no longer waiting for review. Nothing was committed. "
     "Look at the thread again."
 )
+_REJECTION = {"decisions": [{"type": "reject", "message": "Resolved without a decision."}]}
 
 
 def _is_answer(value: Any) -> bool:
@@ -37,3 +39,14 @@ def check(given: Command[Any], start: StateSnapshot, latest: StateSnapshot) -> N
     seen = {pause.id for task in start.tasks for pause in task.interrupts if is_review(pause.value)}
     if (seen | _named(given.resume)) - {pause.id for pause in latest.interrupts}:
         raise InputError(CHANGED)
+
+
+def resolves(given: Any) -> bool:
+    """Agent Chat UI's Resolve sends `goto: END`, after which a paused node only asks again."""
+    return isinstance(given, Command) and given.resume is None and given.goto in (END, [END])
+
+
+def resolved(given: Command[Any], paused: StateSnapshot) -> Command[Any]:
+    """A review that is dismissed is rejected: nothing is folded, and the audit says why."""
+    in_review = paused.next == ("review",) and paused.interrupts
+    return Command(update=given.update, resume=_REJECTION) if in_review else given

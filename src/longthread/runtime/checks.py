@@ -12,7 +12,7 @@ from langgraph.checkpoint.base import CheckpointTuple
 from langgraph.graph import END
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import get_runtime
-from langgraph.types import Command, StateUpdate
+from langgraph.types import Command, StateSnapshot, StateUpdate
 
 from longthread.archive import threads
 from longthread.archive.chapters import Archive
@@ -37,6 +37,10 @@ def _check(given: Any) -> tuple[Any, list[BaseMessage]]:
         return given, check_update(given.update)
     checked = None if given is None else check_input(given)
     return checked, checked["messages"] if checked else []
+
+
+def latest(config: Any) -> RunnableConfig:
+    return merge_configs(config, {"configurable": {"checkpoint_id": None}})
 
 
 def _was_cut_short(checkpoint: CheckpointTuple | None) -> bool:
@@ -119,36 +123,28 @@ class Checks(CompiledStateGraph[Any, Any, Any, Any]):
         return _check(given)
 
     def _start(self, config: Any) -> Any:
-        """The checkpoint that a write asks to start from. If it is missing, LangGraph would start
-        from nothing, and replace the thread."""
+        """Names the checkpoint that a write starts from. None inside another graph's step."""
         run = self._configurable(config)
-        if self._stores(config) and run.get("checkpoint_id") and "__pregel_task_id" not in run:
-            return {"configurable": {"checkpoint_ns": "", **run}}
-        return None
+        ours = self._stores(config) and "__pregel_task_id" not in run
+        return {"configurable": {"checkpoint_ns": "", **run}} if ours else None
 
-    def _check_start(self, config: Any) -> None:
-        if (start := self._start(config)) and not cast(Any, self.checkpointer).get_tuple(start):
+    def _last_step(self, start: Any, found: CheckpointTuple | None) -> list[list[StateUpdate]]:
+        """What to write first, if anything. From a checkpoint that is missing, LangGraph would
+        start with nothing, and replace the thread."""
+        forks = start and start["configurable"].get("checkpoint_id")
+        if forks and not found:
             raise NotFoundError(_NO_CHECKPOINT)
+        return [[StateUpdate(None, END)]] if not forks and _was_cut_short(found) else []
 
-    async def _acheck_start(self, config: Any) -> None:
-        saver: Any = self.checkpointer
-        if (start := self._start(config)) and not await saver.aget_tuple(start):
-            raise NotFoundError(_NO_CHECKPOINT)
+    def _begin(self, config: Any, *, anew: bool = True) -> None:
+        saver, start = cast(Any, self.checkpointer), self._start(config)
+        if (steps := self._last_step(start, start and saver.get_tuple(start))) and anew:
+            super().bulk_update_state(config, steps)
 
-    def _goes_on(self, config: Any) -> bool:
-        """Whether a write is to follow the thread's latest checkpoint."""
-        run = self._configurable(config)
-        return self._stores(config) and not (run.get("checkpoint_id") or "__pregel_task_id" in run)
-
-    def _keep_last_step(self, config: Any) -> None:
-        saver, thread = cast(Any, self.checkpointer), {"configurable": self._configurable(config)}
-        if self._goes_on(config) and _was_cut_short(saver.get_tuple(thread)):
-            super().bulk_update_state(config, [[StateUpdate(None, END)]])
-
-    async def _akeep_last_step(self, config: Any) -> None:
-        saver, thread = cast(Any, self.checkpointer), {"configurable": self._configurable(config)}
-        if self._goes_on(config) and _was_cut_short(await saver.aget_tuple(thread)):
-            await super().abulk_update_state(config, [[StateUpdate(None, END)]])
+    async def _abegin(self, config: Any, *, anew: bool = True) -> None:
+        saver, start = cast(Any, self.checkpointer), self._start(config)
+        if (steps := self._last_step(start, start and await saver.aget_tuple(start))) and anew:
+            await super().abulk_update_state(config, steps)
 
     async def _progress(self, config: Any) -> str:
         run = self._configurable(config)
@@ -157,8 +153,23 @@ class Checks(CompiledStateGraph[Any, Any, Any, Any]):
         archive = Archive(self.store, self._thread_id(config))
         return await retries.progress(self.checkpointer, archive, run.get("run_id"))
 
-    def _answers_review(self, given: Any, config: Any) -> bool:
-        return approvals.answers(given) and self._stores(config)
+    def _to_read(self, given: Any, messages: Any, config: Any) -> list[Any]:
+        """The states that `_checked` needs: where the run starts, and perhaps the latest."""
+        config = config or {}
+        if approvals.answers(given) and self._stores(config):
+            return [config, latest(config)]
+        resolves = approvals.resolves(given) and self.checkpointer
+        return [config] if resolves or self._may_be_stored(messages, config) else []
+
+    def _checked(self, given: Any, messages: Any, config: Any, *states: StateSnapshot) -> Any:
+        """The input, as it may be applied to the thread."""
+        if len(states) > 1:
+            approvals.check(given, *states)
+        elif states and approvals.resolves(given):
+            given = approvals.resolved(given, states[0])
+        if self._may_be_stored(messages, config):
+            given = self._only_new(given, messages, states[0].values, config)
+        return given
 
     def _refuse_edits(
         self, messages: Sequence[BaseMessage], state: Mapping[str, Any], config: Any

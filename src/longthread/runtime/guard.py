@@ -6,12 +6,10 @@ from typing import Any, cast
 
 from langchain_core.messages import BaseMessage
 from langchain_core.runnables import RunnableConfig
-from langchain_core.runnables.config import merge_configs
 from langgraph.graph.state import CompiledStateGraph, StateGraph
 
 from longthread.hosting import following
-from longthread.runtime import approvals, resolving
-from longthread.runtime.checks import Checks
+from longthread.runtime.checks import Checks, latest
 from longthread.runtime.intake import check_update
 from longthread.runtime.locks import until_deleted
 from longthread.runtime.pool import in_thread
@@ -19,10 +17,6 @@ from longthread.runtime.pool import in_thread
 
 def _edits(supersteps: Any) -> list[BaseMessage]:
     return [m for updates in supersteps for update in updates for m in check_update(update[0])]
-
-
-def _latest(config: Any) -> RunnableConfig:
-    return merge_configs(config, {"configurable": {"checkpoint_id": None}})
 
 
 class Guarded(Checks):
@@ -37,16 +31,10 @@ class Guarded(Checks):
 
     def _stream(self, given: Any, messages: Any, config: Any, options: Any) -> Iterator[Any]:
         with self._turn_sync(config):
-            self._check_start(config)
+            self._begin(config, anew=isinstance(given, dict))
             self._assign(config, options)
-            if isinstance(given, dict):
-                self._keep_last_step(config)
-            if resolving.resolves(given) and self.checkpointer:
-                given = resolving.resolved(given, self.get_state(config))
-            if self._answers_review(given, config):
-                approvals.check(given, self.get_state(config), self.get_state(_latest(config)))
-            if self._may_be_stored(messages, config):
-                given = self._only_new(given, messages, self.get_state(config).values, config)
+            states = map(self.get_state, self._to_read(given, messages, config))
+            given = self._checked(given, messages, config, *states)
             yield from super().stream(given, config, **options)
 
     async def astream(
@@ -58,19 +46,11 @@ class Guarded(Checks):
         async with self._turn(config):
             if await self._progress(config) != "new":
                 given, messages = None, []
-                config = _latest(config)
-            await self._acheck_start(config)
+                config = latest(config)
+            await self._abegin(config, anew=isinstance(given, dict))
             await in_thread(self._assign, config, options)
-            if isinstance(given, dict):
-                await self._akeep_last_step(config)
-            if resolving.resolves(given) and self.checkpointer:
-                given = resolving.resolved(given, await self.aget_state(config or {}))
-            if self._answers_review(given, config):
-                start = await self.aget_state(config or {})
-                approvals.check(given, start, await self.aget_state(_latest(config)))
-            if self._may_be_stored(messages, config):
-                state = (await self.aget_state(config or {})).values
-                given = await in_thread(self._only_new, given, messages, state, config)
+            states = [await self.aget_state(c) for c in self._to_read(given, messages, config)]
+            given = await in_thread(self._checked, given, messages, config, *states)
             events: Any = super().astream(
                 given, self._config(config, options), **self._options(config, options)
             )
@@ -82,8 +62,7 @@ class Guarded(Checks):
 
     def bulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
         with self._turn_sync(config):
-            self._check_start(config)
-            self._keep_last_step(config)
+            self._begin(config)
             messages, before = _edits(supersteps), self.get_state(config).values
             if self._may_be_stored(messages, config):
                 self._refuse_edits(messages, before, config)
@@ -94,8 +73,7 @@ class Guarded(Checks):
 
     async def abulk_update_state(self, config: RunnableConfig, supersteps: Any) -> RunnableConfig:
         async with self._turn(config):
-            await self._acheck_start(config)
-            await self._akeep_last_step(config)
+            await self._abegin(config)
             messages, before = _edits(supersteps), (await self.aget_state(config)).values
             if self._may_be_stored(messages, config):
                 await in_thread(self._refuse_edits, messages, before, config)
