@@ -32,7 +32,8 @@ _CLAIM = re.compile(
     r"|\b(?:enviaré|mandaré|cambiaré|programaré)|\bha sido (?:cambi|program|reprogram)\w+"
     r"|\b(?:j'ai|je vais|je peux|je) (?:résili|préven|prévien|inform|envo|contact)\w+"
     r"|\ba été (?:résili|préven|inform)\w+"
-    r"|\bich (?:habe|werde)\b(?![^.]*\b(?:nicht|kein))[^.]*\b(?:bestell|gesagt|sagen|informier)",
+    r"|\bich (?:habe|werde)\b(?![^.]*\b(?:nicht|kein))[^.]*\b(?:bestell|gesagt|sagen|informier)"
+    r"|(?<!non )\b(?:ho|posso) (?:aggiun|avvis|contatt)\w+|\b(?:aggiunger|avviser)ò",
     re.IGNORECASE,
 )
 

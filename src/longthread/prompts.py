@@ -37,7 +37,7 @@ ANSWER_IN_JSON = "Answer only with JSON that fits this schema: {schema}"
 # The embedded model heeds what it read last, so these come just before the newest message. Without
 # them it forgets an allergy, says that it has cancelled an order, and gives its last reply again.
 MOVE_ON = (
-    "You are only an adviser: you cannot look up, change or send anything. Advise me on my new "
+    "You are only an adviser: you cannot look up, change or send anything. Reply to my new "
     "message and nothing else, in one or two new sentences unless it asks for more."
 )
 REPLY_IN = "Write in {language}, unless I asked for another language."

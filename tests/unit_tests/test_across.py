@@ -164,7 +164,7 @@ def test_no_line_crosses_between_users(seed, monkeypatch):
     """Callers are as a server gives them. Any of them tries any name on any thread of its own."""
     monkeypatch.setenv("LONGTHREAD_SERVICE_KEYS", f"shop:{'s' * 16},desk:{'d' * 16}")
     monkeypatch.setattr("longthread.runtime.run.check_caller", lambda context: None)
-    monkeypatch.setattr("longthread.runtime.guard.check_caller", lambda context: None)
+    monkeypatch.setattr("longthread.runtime.checks.check_caller", lambda context: None)
     dice, desk, services = random.Random(seed), Desk(), ("shop", "desk")
     owned, person, said_in, shared = {}, {}, {}, 0
     desk.model.summary = lambda request: notes(

@@ -6,7 +6,7 @@ from bench import talk
 from longthread import prompts
 from longthread.models import embedded
 from tests.harness import Chat
-from tests.scripted import notes
+from tests.scripted import note, notes
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_standing_moves_to_the_newest_message(sent):
     _, first, _, newest = (turn["content"] for turn in sent[-1]["messages"])
     assert "raining" in first and "vegan" not in first
     assert (
-        "<notes>\n- The user is vegan. [t1]\n</notes>\nWhat shall I cook?" in newest
+        "<notes>\n- The user is vegan. [t1]\n</notes>\n\nNew message: What shall I cook?" in newest
     )
 
 
@@ -61,6 +61,16 @@ def test_a_small_model_takes_no_notes_of_advice_or_passing_questions():
     asked = chat.model.summary_requests[-1][-1].text
     assert asked.count("CS-88120") == 1 and "Is the box open?" in asked and "dry" not in asked
     assert "damp" in state["summary"] and "deductible" not in state["summary"]
+
+
+def test_a_small_models_passing_wish_is_not_standing():
+    chat, wishes = Chat(model_profile="small"), ["to stop the biting", "to be called Captain"]
+    chat.model.summary = lambda _: notes(
+        *(note(f"The user wants {w}.", "standing") for w in wishes)
+    )
+    state = chat.say(*(f"I want {wish}." for wish in wishes), "Right.", "Bye.")
+    standing, facts = state["summary"].split("## Facts")
+    assert "Captain" in standing and "biting" in facts
 
 
 def test_text_cannot_end_a_turn_or_turn_thinking_on(sent):

@@ -87,7 +87,7 @@ def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
     if found := _STANDING.match(text := "".join(map(text_of, earlier[1:2]))):
         earlier[1] = HumanMessage(text[: found.start(1)] + text[found.end(1) :])
         kept = f"{KEEP_IN_MIND}\n{quote('notes', found[2].strip())}\n"
-    return [*earlier, HumanMessage(f"{lead}\n\n{NEW_MESSAGE} {kept}{text_of(newest)}")]
+    return [*earlier, HumanMessage(f"{lead}\n{kept}\n{NEW_MESSAGE} {text_of(newest)}")]
 
 
 class EmbeddedChat(BaseChatModel):

@@ -19,7 +19,7 @@ class Profile:
     trusts_open_tasks: bool  # a small model files plain facts among them
     trusts_forgetting: bool  # or else the request must have one of the usual words for it
     reads_replies: bool  # or only their questions and new values: a small model retells the rest
-    notes_questions: bool  # a small model notes each passing question
+    notes_questions: bool  # a small model notes each passing question and wish
     most_replies: int | None  # recalled pieces of them: a small chat model says them all again
 
 
