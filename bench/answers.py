@@ -19,6 +19,7 @@ from bench.ours import Longthread, filler
 from bench.peers import INSTRUCTIONS, PEERS, RESERVED, FullHistory
 from bench.probes import flat
 from bench.search import Search
+from longthread import Context
 from longthread.memory.recall import ranking
 
 # Neither of these has the model read the chat, so they can be run on chats of any length.
@@ -79,6 +80,12 @@ def _retrieval(
     return prompt
 
 
+def _as_for(model: BaseChatModel) -> Any:
+    """A scripted model records our prompts, which must be those that `model` would get."""
+    real = Context(model=model)
+    return patch.multiple(Context, chat_profile=real.chat_profile, added_tokens=real.added_tokens)
+
+
 def _table(scores: dict[str, list[float]]) -> dict[str, Any]:
     """Each system's mean, and the standard error of its difference from the first system."""
     first, *_ = scores.values()
@@ -103,7 +110,8 @@ def measure(
             if name == RETRIEVAL:
                 prompts = list(map(_retrieval(messages, form, budget), probes))
             else:
-                with patch.dict(ranking.WEIGHTS, held_out_weights(folder, scratch, chat["id"])):
+                weights = held_out_weights(folder, scratch, chat["id"])
+                with patch.dict(ranking.WEIGHTS, weights), _as_for(model):
                     memory = system(name, model, budget)
                     memory.replay(messages)
                     prompts = [memory.prompt(questions.phrase(probe)) for probe in probes]

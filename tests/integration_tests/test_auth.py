@@ -66,7 +66,13 @@ def every_request(server, ids):
     for path, methods in paths.items():
         for method in methods if path not in PUBLIC else []:
             url = re.sub(r"\{(\w+)\}", lambda part: ids.get(part[1], str(uuid4())), path)
-            query = {"item": "[t1]", "namespace": "notes", "key": "key", "q": "words"}
+            query = {
+                "item": "[t1]",
+                "namespace": "notes",
+                "key": "key",
+                "q": "words",
+                "user_id": "ann",
+            }
             yield path, {"method": method, "url": server.url + url, "json": body, "params": query}
 
 
