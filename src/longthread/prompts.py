@@ -72,6 +72,7 @@ TRY_AGAIN = "Your last answer was refused: {problems}"
 # Small models follow an example better than a rule. This one shows what to leave out, too:
 # advice, pleasantries and a passing question.
 EXAMPLE_NOTES = ["The user ordered a green lamp.", "The lamp goes to Oslo."]
+EXAMPLE_THINGS = "lamp bulb Oslo Bergen"
 EXAMPLE_MESSAGES = [
     "user: Send the lamp to Bergen instead. My customer code is K-5521.",
     "assistant: I'm sorry, I can't change orders. You can ask the shop. Happy to help!",

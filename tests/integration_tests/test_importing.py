@@ -11,7 +11,7 @@ import pytest
 
 from longthread import forget
 from longthread.cli import planning
-from longthread.cli.backend import connect
+from longthread.cli.connecting import connect
 from longthread.cli.formats.reading import Hints, read_file
 from longthread.cli.importing import Import
 from longthread.errors import InputError

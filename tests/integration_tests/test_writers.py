@@ -11,7 +11,7 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.store.memory import InMemoryStore
 
 from longthread import create_graph
-from longthread.cli.backend import Local
+from longthread.cli.local import Local
 from longthread.errors import InputError, NotFoundError
 from longthread.runtime import edits, limits
 from longthread.storage.database import open_database

@@ -9,7 +9,7 @@ from langchain.agents import create_agent
 from langgraph.types import Command
 
 from longthread import LongthreadMiddleware, Record, builder
-from longthread.cli.backend import Local
+from longthread.cli.local import Local
 from longthread.storage import sqlite
 from tests.scripted import Scripted
 

@@ -10,9 +10,10 @@ from prompt_toolkit.completion import WordCompleter
 from prompt_toolkit.history import InMemoryHistory
 
 from longthread.cli import output
-from longthread.cli.backend import Backend, Opened, translate
+from longthread.cli.backend import Backend, Opened
 from longthread.cli.memory_commands import MemoryCommands
 from longthread.cli.prompting import read
+from longthread.cli.remote import translate
 from longthread.cli.turn import REVIEW_WAITS, Turn, Writer, waiting_review
 from longthread.errors import InputError, LongthreadError, NotFoundError
 

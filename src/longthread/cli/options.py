@@ -37,7 +37,7 @@ def connected(command: Callable[..., Awaitable[None]]) -> Callable[..., None]:
     def run(url: str | None, graph: str | None, **options: Any) -> None:
         import asyncio
 
-        from longthread.cli.backend import connect
+        from longthread.cli.connecting import connect
 
         async def work() -> None:
             above = click.get_current_context().obj

@@ -12,7 +12,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 
 from longthread.cli import output
-from longthread.cli.backend import Opened, translate
+from longthread.cli.backend import Opened
+from longthread.cli.remote import translate
 from longthread.errors import ModelFailure
 from longthread.runtime.graphs import is_review
 

@@ -13,9 +13,9 @@ from starlette.exceptions import HTTPException
 from longthread.archive import threads
 from longthread.archive.chapters import Archive
 from longthread.cli import planning
-from longthread.cli.backend import Remote, translate
 from longthread.cli.formats.reading import Hints, read_file
 from longthread.cli.importing import Import
+from longthread.cli.remote import Remote, translate
 from longthread.context import Context
 from longthread.errors import InputError, LongthreadError
 from longthread.hosting.graphs import for_new_threads

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 async def _ask(backend: "Backend", thread_id: str, text: str, *, dry_run: bool) -> Any:
     from longthread.archive.threads import LOCAL
-    from longthread.cli.backend import Remote
+    from longthread.cli.remote import Remote
     from longthread.erasing.forgetting import aforget
 
     if isinstance(backend, Remote):

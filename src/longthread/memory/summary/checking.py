@@ -96,9 +96,7 @@ class Checker:
     def _only_asks(self, change: Change) -> bool:
         """A request may be an open task, and a question may give a value in passing."""
         text = change["text"]
-        retold = is_question(text) or (
-            change["section"] not in OPEN_SECTIONS and _ASKED.search(text)
-        )
+        retold = is_question(text) or (_ASKED.search(text))
         return bool(retold) and not self.profile.notes_questions and not values.find(text)
 
     def _is_passing(self, text: str) -> bool:

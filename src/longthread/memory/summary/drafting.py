@@ -25,7 +25,7 @@ from longthread.memory.text.messages import Line
 from longthread.memory.text.secrets import mask
 from longthread.memory.text.tokens import count_messages, count_text, head, split
 from longthread.memory.text.vocabulary import WEEKDAYS
-from longthread.memory.text.words import is_question, sentences, terms
+from longthread.memory.text.words import is_question, overlap, sentences, terms
 
 _RULES_FROM = 500  # a smaller budget has no room for the rules
 _EXAMPLE_FROM = 900
@@ -51,6 +51,8 @@ _EXAMPLE = [
     AIMessage(json.dumps({"changes": prompts.EXAMPLE_CHANGES})),
 ]
 _EXAMPLE_TEXTS = {*prompts.EXAMPLE_NOTES, *(note["text"] for note in prompts.EXAMPLE_CHANGES)}
+_EXAMPLE_THINGS = set(terms(prompts.EXAMPLE_THINGS))
+_LIKE_THE_EXAMPLE = 0.7
 
 
 def masked(lines: Sequence[Line]) -> list[Line]:
@@ -186,6 +188,14 @@ def _shortened(text: str) -> str:
     return f"{start}… {', '.join(lost[:5])}".rstrip()
 
 
+def _copies_example(text: str, request: Request) -> bool:
+    """A small model takes the example for part of the conversation."""
+    words, said = set(terms(text)) - {"user"}, set(terms(request.messages[-1].text))
+    alike = any(overlap(text, example) >= _LIKE_THE_EXAMPLE for example in _EXAMPLE_TEXTS)
+    sourced = any(2 * len(words & set(terms(line.text))) > len(words) for line in request.lines)
+    return text in _EXAMPLE_TEXTS or bool(words & _EXAMPLE_THINGS - said) or (alike and not sourced)
+
+
 def read(answer: object, request: Request) -> tuple[list[Change], list[str]]:
     """The model's answer as changes, and what had to be left out of it."""
     try:
@@ -203,7 +213,7 @@ def read(answer: object, request: Request) -> tuple[list[Change], list[str]]:
             repairs.append(f"Shortened a long item: {text}")
         if not any(map(str.isalnum, text)) or text.endswith(":"):
             repairs.append(f"Dropped an item that says nothing: {text}".rstrip(": "))
-        elif text in _EXAMPLE_TEXTS and _EXAMPLE[0] in request.messages:
+        elif _EXAMPLE[0] in request.messages and _copies_example(text, request):
             repairs.append(f"Dropped an item that copies the example: {text}")
         else:
             number = note.replaces or 0
