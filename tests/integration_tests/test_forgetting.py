@@ -47,7 +47,9 @@ def postgres_files_with(secret, url):
         tables = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
         names = [name for [name] in connection.execute(tables).fetchall()]
         rows = str([connection.execute(f"TABLE {name}").fetchall() for name in names])
-        connection.execute(f"VACUUM FULL {', '.join(names)}")
+        # The planner's statistics hold sampled values.
+        connection.execute(f"ANALYZE {', '.join(names)}")
+        connection.execute(f"VACUUM FULL {', '.join(names)}, pg_statistic")
         connection.execute("CHECKPOINT")
         [folder] = connection.execute(
             "SELECT current_setting('data_directory') || '/base/' || oid FROM pg_database "

@@ -81,8 +81,8 @@ def compact(owner: Any) -> list[str]:
     """Remove old versions of rows from the files. Returns what may still hold them."""
     if dialect(owner) == "postgres":
         return [
-            "PostgreSQL keeps the old rows in its files until VACUUM FULL, and in its write-ahead "
-            "log until that is recycled."
+            "PostgreSQL keeps old rows and sampled values until you run ANALYZE and then VACUUM "
+            "FULL on the database, and its write-ahead log until that is recycled."
         ]
     try:
         if dialect(owner) == "sqlite":
