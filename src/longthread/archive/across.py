@@ -75,6 +75,7 @@ class Others:
         found.sort(key=lambda sketch: sketch.entry.get("since", ""))
         wholes = {sketch.id: whole_of(store, sketch) for sketch in found}
         forgotten = [*self.forgotten, *(Subject(x.words) for x in Hidden.of(own).subjects)]
+        joined = self.summary(own) if wholes else own
 
         @cache
         def marker_of(name: str) -> Callable[[Line], Line]:
@@ -84,7 +85,7 @@ class Others:
             ]
             later = [Correction(item.text, "", item.turns, _NO_TURN) for item in stale]
             hidden = Hidden.of(summary, forgotten)
-            return marker([*wholes[name].corrections, *later], self.summary(own), hidden)
+            return marker([*wholes[name].corrections, *later], joined, hidden)
 
         indexes = [whole.index for whole in wholes.values() if whole.index.lines]
         indexes.sort(key=lambda index: index.lines[0].day)

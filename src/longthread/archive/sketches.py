@@ -124,7 +124,7 @@ def sketch_of(store: BaseStore, entry: Mapping[str, Any]) -> Sketch:
         np.frombuffer(b64decode(saved["roots"]), "<u4"),
         unpack_vectors(*saved["vectors"]),
         saved["size"],
-        [Note(text, key, at, archive.thread_id) for text, key, at in saved["notes"]],
+        [Note(text, key, at) for text, key, at in saved["notes"]],
         [Subject.of(text, day=at[:10]) for text, _, at in saved["forgotten"]],
         saved["retired"],
     )

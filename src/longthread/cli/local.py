@@ -13,7 +13,6 @@ from longthread.cli.backend import Backend, Opened, check_choice
 from longthread.cli.projects import Project
 from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
-from longthread.reports.agents import agent_context
 from longthread.reports.record import Record
 from longthread.runtime import edits, graphs
 from longthread.runtime.guard import guarded
@@ -63,7 +62,7 @@ class Local(Backend):
 
     async def settings(self) -> Context:
         graph = (await self.open(str(uuid4()))).graph
-        return graphs.own_context(graph) or agent_context(graph) or Context()
+        return graphs.settings_of(graph) or Context()
 
     async def threads(self, limit: int) -> list[dict[str, str]]:
         return await in_thread(threads.listed, self.saver.store, None, limit)

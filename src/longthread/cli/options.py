@@ -3,15 +3,12 @@
 import sys
 from collections.abc import Awaitable, Callable
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from longthread.cli import output
 from longthread.errors import InputError, LongthreadError
-
-if TYPE_CHECKING:
-    pass
 
 url_option = click.option(
     "--url", envvar="LONGTHREAD_URL", help="Use this server, and not the local data folder."

@@ -97,7 +97,7 @@ def follow_up(
 ) -> None:
     """After any edit of the state. Chapters hold the summary only as it was at each fold, so an
     edit that is undone needs a record of its own."""
-    sharing.refresh(archive, _parsed(after))
+    sharing.refresh(archive, after)
     if not items.difference(before.get("summary") or "", summary := after.get("summary") or ""):
         return
     head = archive.head(before.get("chapter"))

@@ -49,8 +49,13 @@ def own_context(graph: Any) -> Context | None:
     return next(filter(None, (own_context(inner) for _, inner in graph.get_subgraphs())), None)
 
 
+def settings_of(graph: Any) -> Context | None:
+    """The defaults of a `create_graph` graph, or of an agent with the middleware."""
+    return own_context(graph) or agent_context(graph)
+
+
 def announce(graph: Any, name: str) -> str:
-    context = own_context(graph) or agent_context(graph)
+    context = settings_of(graph)
     return chat.announce(context) if context else f"Graph: {name}"
 
 

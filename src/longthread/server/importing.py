@@ -21,9 +21,8 @@ from longthread.errors import InputError, LongthreadError
 from longthread.hosting.graphs import for_new_threads
 from longthread.hosting.host import current
 from longthread.models.chat import name_of
-from longthread.reports.agents import agent_context
 from longthread.runtime import limits
-from longthread.runtime.graphs import own_context
+from longthread.runtime.graphs import settings_of
 from longthread.runtime.pool import in_thread
 from longthread.server import caller, rate
 
@@ -80,7 +79,7 @@ async def settings(request: Request, graph: str = "") -> Any:
     if (graph := graph or await for_new_threads(host)) not in host.graph_ids():
         raise HTTPException(422, f"This server's graphs are {', '.join(host.graph_ids())}.")
     async with host.graph(graph) as loaded:
-        context = await in_thread(lambda: own_context(loaded) or agent_context(loaded) or Context())
+        context = await in_thread(lambda: settings_of(loaded) or Context())
     model = name_of(context.summary_model)
     return {**context.model_dump(include=_SUMMARIZING), "summary_model": model}
 

@@ -22,7 +22,6 @@ class Note:
     text: str
     key: str
     at: str  # when it was said, in UTC
-    thread: str
 
 
 def in_force(notes: Iterable[Note], outdated: set[str]) -> list[Note]:
