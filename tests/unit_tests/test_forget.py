@@ -138,7 +138,7 @@ def test_what_was_cut_from_it_goes_too():
     assert "Xanthippe" in str(chat.state["recalled"]) and chat.chapters[0]["given"]
     forget(chat.graph, chat.id, secret)
     assert threads.listed(chat.graph.store, None)[0]["title"].endswith("the order: [erased]")
-    assert_gone(chat, "xanth", "ouaga", "99812")
+    assert_gone(chat, "xanth", "ouaga", "qz-99")
 
 
 def test_a_copy_with_a_secret_masked_goes_too():
