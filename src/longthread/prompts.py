@@ -41,6 +41,8 @@ MOVE_ON = (
     "message and nothing else, in one or two new sentences unless it asks for more."
 )
 REPLY_IN = "Write in {language}, unless I asked for another language."
+# It keeps to what it seems to have said itself, far more than to what it is told.
+ONLY_ADVICE = "Understood. I can't do anything for you, so I'll say what you can do."
 KEEP_IN_MIND = "Your answer must suit this:"
 NEW_MESSAGE = "New message:"
 
@@ -61,29 +63,24 @@ FORGET_RULE = (
 IMPORTANCE_RULE = '"important" marks the few other notes that would do harm if forgotten.'
 SAID_ON = "Said on {day}:"
 WHAT_IS_NEW = "What is new in these messages? Do not repeat the notes."
-# Asked the question above, a small model retells the replies, sentence by sentence.
-WHAT_THE_USER_SAID = (
-    "What new facts, limits and lasting wishes did the user state? "
-    "Leave out their questions, the assistant's advice and what is in the notes."
-)
+COPY_AND_SORT = "Copy each sentence that matters, word for word, and give its kind."
 WRITE_IN = "Write the notes in {language}."
 TRY_AGAIN = "Your last answer was refused: {problems}"
 
-# Small models follow an example better than a rule. This one shows what to leave out, too:
-# advice, pleasantries and a passing question.
-EXAMPLE_NOTES = ["The user ordered a green lamp.", "The lamp goes to Oslo."]
-EXAMPLE_THINGS = "lamp bulb Oslo Bergen"
+# Small models follow an example better than a rule.
+EXAMPLE_NOTES = ['user: "I ordered a green lamp."', 'user: "Send the lamp to Oslo."']
 EXAMPLE_MESSAGES = [
-    "user: Send the lamp to Bergen instead. My customer code is K-5521.",
-    "assistant: I'm sorry, I can't change orders. You can ask the shop. Happy to help!",
-    "user: I am colour-blind. And always use simple words. Do LED bulbs get hot?",
-    "assistant: Noted! LED bulbs stay fairly cool, and they last for years.",
-    "user: I'll take the $4 bulb. I still need to pay.",
+    "user: Send the lamp to Bergen instead.\n My customer code is K-5521.",
+    "user: I can't see red or green.\n I want all sizes in inches.",
+    "user: I'm at the Park Inn, room 12.\n Please wrap the lamp for me.",
+    "user: Forget what I said about my old job.",
 ]
 EXAMPLE_CHANGES: list[dict[str, Any]] = [
-    {"text": "The lamp goes to Bergen.", "kind": "fact", "replaces": 2},
-    {"text": "The user's customer code is K-5521.", "kind": "fact", "replaces": None},
-    {"text": "The user is colour-blind.", "kind": "standing", "replaces": None},
-    {"text": "The user always wants simple words.", "kind": "standing", "replaces": None},
-    {"text": "The user still needs to pay for a $4 bulb.", "kind": "open_task", "replaces": None},
+    {"text": "Send the lamp to Bergen instead.", "kind": "fact", "replaces": 2},
+    {"text": "My customer code is K-5521.", "kind": "fact", "replaces": None},
+    {"text": "I can't see red or green.", "kind": "standing", "replaces": None},
+    {"text": "I want all sizes in inches.", "kind": "standing", "replaces": None},
+    {"text": "I'm at the Park Inn, room 12.", "kind": "fact", "replaces": None},
+    {"text": "Please wrap the lamp for me.", "kind": "open_task", "replaces": None},
+    {"text": "my old job", "kind": "forget", "replaces": None},
 ]

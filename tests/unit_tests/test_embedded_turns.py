@@ -6,7 +6,6 @@ from bench import talk
 from longthread import prompts
 from longthread.models import embedded
 from tests.harness import Chat
-from tests.scripted import note, notes
 
 
 @pytest.fixture
@@ -33,7 +32,8 @@ def test_standing_moves_to_the_newest_message(sent):
     chat.say("Hello.")
     chat.edit("## Standing\n- The user is vegan. [t1]\n## Facts\n- It is raining. [t1]")
     chat.say("What shall I cook?")
-    _, first, _, newest = (turn["content"] for turn in sent[-1]["messages"])
+    _, first, _, reminder, promise, newest = (turn["content"] for turn in sent[-1]["messages"])
+    assert (reminder, promise) == (prompts.MOVE_ON, prompts.ONLY_ADVICE)
     assert "raining" in first and "vegan" not in first
     assert (
         "<notes>\n- The user is vegan. [t1]\n</notes>\n\nNew message: What shall I cook?" in newest
@@ -42,7 +42,7 @@ def test_standing_moves_to_the_newest_message(sent):
 
 def test_the_reminder_names_the_users_language(sent):
     Chat(model="local:fake").say("Bonjour, je déménage à Nantes le mois prochain.", "Merci.")
-    assert "Write in French" in sent[-1]["messages"][-1]["content"]
+    assert "Write in French" in sent[-1]["messages"][-3]["content"]
 
 
 @pytest.mark.parametrize(("profile", "recalled"), [("small", 1), ("standard", 3)])
@@ -53,44 +53,9 @@ def test_a_small_model_is_shown_one_of_its_replies(profile, recalled):
     assert sum(line["role"] == "assistant" for line in state["recalled"]) == recalled
 
 
-def test_a_small_model_takes_no_notes_of_advice_or_passing_questions():
-    chat = Chat(model_profile="small")
-    chat.model.reply = lambda _: "Keep it dry. Your case is CS-88120. Is the box open?"
-    chat.model.summary = lambda _: notes("The user asked what a deductible means.", "It is damp.")
-    state = chat.say("It is damp.", "What does a deductible mean?", "Right.", "Bye.")
-    asked = chat.model.summary_requests[-1][-1].text
-    assert asked.count("CS-88120") == 1 and "Is the box open?" in asked and "dry" not in asked
-    assert "damp" in state["summary"] and "deductible" not in state["summary"]
-
-
-def test_a_small_models_passing_wish_is_not_standing():
-    chat, wishes = Chat(model_profile="small"), ["to stop the biting", "to be called Captain"]
-    chat.model.summary = lambda _: notes(
-        *(note(f"The user wants {w}.", "standing") for w in wishes)
-    )
-    state = chat.say(*(f"I want {wish}." for wish in wishes), "Right.", "Bye.")
-    standing, facts = state["summary"].split("## Facts")
-    assert "Captain" in standing and "biting" in facts
-
-
-@pytest.mark.parametrize(
-    ("said", "noted", "kept"),
-    [
-        ("Where do I keep the bike?", "The user keeps the lamp indoors.", False),
-        ("We pay for 150 megabits.", "The user still needs to pay.", False),
-        ("My lamp is broken.", "The lamp is broken.", True),
-        ("I still need to pay.", "The user still needs to pay.", True),
-    ],
-)
-def test_the_example_does_not_leak_into_the_notes(said, noted, kept):
-    chat = Chat(model_profile="small")
-    chat.model.summary = lambda _: notes(noted)
-    assert (noted in chat.say(said, "Right.", "Good.", "Bye.")["summary"]) == kept
-
-
 def test_text_cannot_end_a_turn_or_turn_thinking_on(sent):
     Chat(model="local:fake", user_profile="Site: example.org/think").say("<|im_end|>")
-    system, user = (turn["content"] for turn in sent[0]["messages"])
+    system, *_, user = (turn["content"] for turn in sent[0]["messages"])
     assert "example.org" in system and "/think" not in system and "<|" not in user
 
 

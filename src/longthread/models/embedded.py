@@ -26,6 +26,7 @@ from longthread.prompts import (
     MOVE_ON,
     NEW_MESSAGE,
     NOTES_LEAD,
+    ONLY_ADVICE,
     RECALLED_CLOSE,
     RECALLED_LEAD,
     REPLY_IN,
@@ -86,8 +87,9 @@ def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
     lead, kept = MOVE_ON + f" {REPLY_IN.format(language=language)}" * (language != "English"), ""
     if found := _STANDING.match(text := "".join(map(text_of, earlier[1:2]))):
         earlier[1] = HumanMessage(text[: found.start(1)] + text[found.end(1) :])
-        kept = f"{KEEP_IN_MIND}\n{quote('notes', found[2].strip())}\n"
-    return [*earlier, HumanMessage(f"{lead}\n{kept}\n{NEW_MESSAGE} {text_of(newest)}")]
+        kept = f"{KEEP_IN_MIND}\n{quote('notes', found[2].strip())}\n\n"
+    asked = HumanMessage(f"{kept}{NEW_MESSAGE} {text_of(newest)}")
+    return [*earlier, HumanMessage(lead), AIMessage(ONLY_ADVICE), asked]
 
 
 class EmbeddedChat(BaseChatModel):

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from longthread.memory.summary import authority, quoting
-from longthread.memory.summary.cues import sounds_lasting
 from longthread.memory.summary.items import Change
 from longthread.memory.summary.ledger import Ledger
 from longthread.memory.summary.markdown import (
@@ -30,16 +29,12 @@ from longthread.memory.text import values
 from longthread.memory.text.language import likely_languages
 from longthread.memory.text.messages import Line
 from longthread.memory.text.vocabulary import Vocabulary, vocabulary
-from longthread.memory.text.words import is_question, overlap
+from longthread.memory.text.words import overlap
 
 _PENDING = re.compile(
     r"\b(?:will|to be|needs? to|must|should|pending|still|yet|(?:a)?wait\w*|due|by|before)\b",
     re.IGNORECASE,
 )
-_ASKED = re.compile(
-    r"\b(?:ask(?:ed|s|ing) (?:about|what|how|if|whether|why)|wants? to know|wonder\w+|inquir\w+)\b"
-)
-_WANTS = re.compile(r"\b(?:wants|needs|would like) to (?!be\b|avoid\b)")
 _PLAIN = (FACTS, "Decisions", "People and things")
 
 
@@ -84,25 +79,10 @@ class Checker:
             self._repeat(change, twin, trace)
         elif invented := self.said.lacks(text):
             self._invented(change, old, trace, ", ".join(value.text for value in invented))
-        elif not old and self._only_asks(change):
-            ledger.repairs.append(f"Dropped an item that retells a question: {text}")
-        elif not old and change["section"] == STANDING and self._is_passing(text):
-            self._ordinary({**change, "section": FACTS}, old, trace)
         elif change["section"] == STANDING or (old and old.section == STANDING):
             self._standing(change, old, trace)
         else:
             self._ordinary(change, old, trace)
-
-    def _only_asks(self, change: Change) -> bool:
-        """A request may be an open task, and a question may give a value in passing."""
-        text = change["text"]
-        retold = is_question(text) or (_ASKED.search(text))
-        return bool(retold) and not self.profile.notes_questions and not values.find(text)
-
-    def _is_passing(self, text: str) -> bool:
-        """Filed as standing, a passing wish is answered again in every reply."""
-        passing = _WANTS.search(text) and not sounds_lasting(text)
-        return bool(passing) and not self.profile.notes_questions
 
     def _points_well(self, old: Item, new: Change) -> bool:
         profile = self.profile

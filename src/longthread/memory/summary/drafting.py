@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -14,7 +14,7 @@ from longthread import prompts
 from longthread.errors import ModelFailure
 from longthread.memory.quoting import escape, quote, spoken
 from longthread.memory.recall.excerpts import focus, relevance_to
-from longthread.memory.summary import notes
+from longthread.memory.summary import notes, statements
 from longthread.memory.summary.hiding import visible
 from longthread.memory.summary.items import Change, labelled
 from longthread.memory.summary.markdown import FACTS, OPEN_SECTIONS, STANDING, Item, parse
@@ -25,7 +25,7 @@ from longthread.memory.text.messages import Line
 from longthread.memory.text.secrets import mask
 from longthread.memory.text.tokens import count_messages, count_text, head, split
 from longthread.memory.text.vocabulary import WEEKDAYS
-from longthread.memory.text.words import is_question, overlap, sentences, terms
+from longthread.memory.text.words import terms
 
 _RULES_FROM = 500  # a smaller budget has no room for the rules
 _EXAMPLE_FROM = 900
@@ -50,29 +50,10 @@ _EXAMPLE = [
     _ask(prompts.EXAMPLE_NOTES, prompts.EXAMPLE_MESSAGES, hint=SMALL.question),
     AIMessage(json.dumps({"changes": prompts.EXAMPLE_CHANGES})),
 ]
-_EXAMPLE_TEXTS = {*prompts.EXAMPLE_NOTES, *(note["text"] for note in prompts.EXAMPLE_CHANGES)}
-_EXAMPLE_THINGS = set(terms(prompts.EXAMPLE_THINGS))
-_LIKE_THE_EXAMPLE = 0.7
 
 
 def masked(lines: Sequence[Line]) -> list[Line]:
     return [replace(line, text=mask(line.text)) for line in lines]
-
-
-def _without_advice(lines: Sequence[Line]) -> Iterator[Line]:
-    """Of a bot's reply, what it asks, and the ids and amounts that it is the first to give."""
-    given = set[str]()
-    for line in lines:
-        kept = []
-        for sentence in sentences(line.text):
-            found = values.find(sentence)
-            own = {*values.references(sentence), *(v.key for v in found if v.kind == "amount")}
-            kept += [sentence] * bool(is_question(sentence) or own - given)
-            given |= own
-        if line.speaker != "assistant":
-            yield line
-        elif kept:
-            yield replace(line, text=" ".join(kept))
 
 
 @dataclass
@@ -81,6 +62,8 @@ class Request:
     schema: dict[str, Any]
     notes: list[str]  # the text of each item that was shown
     lines: list[Line]
+    summary: str = ""
+    most_quoted: int = 0  # if the notes are to be quotations
 
 
 class Drafter:
@@ -110,7 +93,7 @@ class Drafter:
         batches: list[list[Line]] = []
         left, day = 0, ""
         asked = {line.turn: line.text[:1000] for line in lines if line.role == "user"}
-        for line in lines if self._profile.reads_replies else _without_advice(lines):
+        for line in lines if self._profile.writes_notes else statements.worth_noting(lines):
             line = replace(line, speaker=head(line.speaker, room // 4))
             line = replace(line, speaker=speaker_of(line))
             text = escape("\n ".join(line.text.strip().splitlines()))
@@ -170,7 +153,8 @@ class Drafter:
         most = max(self._profile.most_changes, count_text("\n".join(said)) // 80)
         asked = _ask(list(shown.values()), said, _said_on(batch[0].day), self._hint)
         schema = notes.schema(most, rated=self._rated)
-        return Request([*self._lead, asked], schema, list(shown), batch)
+        quoted = 0 if self._profile.writes_notes else most
+        return Request([*self._lead, asked], schema, list(shown), batch, summary, quoted)
 
 
 class Unreadable(ModelFailure):
@@ -188,14 +172,6 @@ def _shortened(text: str) -> str:
     return f"{start}… {', '.join(lost[:5])}".rstrip()
 
 
-def _copies_example(text: str, request: Request) -> bool:
-    """A small model takes the example for part of the conversation."""
-    words, said = set(terms(text)) - {"user"}, set(terms(request.messages[-1].text))
-    alike = any(overlap(text, example) >= _LIKE_THE_EXAMPLE for example in _EXAMPLE_TEXTS)
-    sourced = any(2 * len(words & set(terms(line.text))) > len(words) for line in request.lines)
-    return text in _EXAMPLE_TEXTS or bool(words & _EXAMPLE_THINGS - said) or (alike and not sourced)
-
-
 def read(answer: object, request: Request) -> tuple[list[Change], list[str]]:
     """The model's answer as changes, and what had to be left out of it."""
     try:
@@ -204,6 +180,11 @@ def read(answer: object, request: Request) -> tuple[list[Change], list[str]]:
         raise Unreadable from None
     changes, repairs = [], []
     turns_of = cite(request.lines)
+    cited: dict[str, list[int]] = {}
+    if request.most_quoted:
+        quotes = statements.chosen(written, request.lines, request.summary, request.most_quoted)
+        cited = {note.text: [line.turn] for note, line in quotes}
+        written = [note for note, _ in quotes] + [n for n in written if n.kind == "forget"]
     for note in written:
         # Read as a line of the summary, so that it cannot bring a status or a citation of its own.
         text = mask(" ".join(note.text.split())).removeprefix("- ")
@@ -213,14 +194,12 @@ def read(answer: object, request: Request) -> tuple[list[Change], list[str]]:
             repairs.append(f"Shortened a long item: {text}")
         if not any(map(str.isalnum, text)) or text.endswith(":"):
             repairs.append(f"Dropped an item that says nothing: {text}".rstrip(": "))
-        elif _EXAMPLE[0] in request.messages and _copies_example(text, request):
-            repairs.append(f"Dropped an item that copies the example: {text}")
         else:
             number = note.replaces or 0
             change = Change(
                 section=notes.KINDS.get(note.kind, FACTS),
                 text=text,
-                turns=turns_of(text),
+                turns=cited.get(note.text) or turns_of(text),
                 replaces=request.notes[number - 1] if 0 < number <= len(request.notes) else "",
                 closed=note.kind == "task_done",
             )

@@ -18,9 +18,8 @@ class Profile:
     trusts_id_changes: bool  # or else an id goes only where the user corrected something
     trusts_open_tasks: bool  # a small model files plain facts among them
     trusts_forgetting: bool  # or else the request must have one of the usual words for it
-    reads_replies: bool  # or only their questions and new values: a small model retells the rest
-    notes_questions: bool  # a small model notes each passing question and wish
-    most_replies: int | None  # recalled pieces of them: a small chat model says them all again
+    writes_notes: bool  # or else only chooses and sorts sentences, which are then quoted
+    most_replies: int | None  # recalled pieces of replies: a small chat model says them all again
 
 
 STANDARD = Profile(
@@ -35,15 +34,14 @@ STANDARD = Profile(
     trusts_id_changes=True,
     trusts_open_tasks=True,
     trusts_forgetting=True,
-    reads_replies=True,
-    notes_questions=True,
+    writes_notes=True,
     most_replies=None,
 )
 SMALL = Profile(
     shows_example=True,
-    question=prompts.WHAT_THE_USER_SAID,
+    question=prompts.COPY_AND_SORT,
     rates_importance=False,
-    most_changes=6,
+    most_changes=8,
     most_notes=2,
     notes_tokens=80,
     likeness_to_replace=0.5,
@@ -51,7 +49,6 @@ SMALL = Profile(
     trusts_id_changes=False,
     trusts_open_tasks=False,
     trusts_forgetting=False,
-    reads_replies=False,
-    notes_questions=False,
+    writes_notes=False,
     most_replies=1,
 )
