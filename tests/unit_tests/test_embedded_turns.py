@@ -22,7 +22,7 @@ def sent(monkeypatch):
 
 
 def test_a_summary_can_wait_and_a_reply_cannot(sent):
-    Chat(model="local:fake", summarize_after_turns=2).say("Hello.", "It is raining.")
+    Chat(model="local:fake", summarize_after_turns=2).say("It is raining.", "Hello.")
     assert [request["can_wait"] for request in sent] == [False, False, True]
     assert [prompts.MOVE_ON in str(request["messages"]) for request in sent] == [True, True, False]
 
@@ -30,14 +30,13 @@ def test_a_summary_can_wait_and_a_reply_cannot(sent):
 def test_standing_moves_to_the_newest_message(sent):
     chat = Chat(model="local:fake")
     chat.say("Hello.")
-    chat.edit("## Standing\n- The user is vegan. [t1]\n## Facts\n- It is raining. [t1]")
+    standing = '## Standing\n- The user is vegan. [t1]\n- user: "No nuts." [t1]\n'
+    chat.edit(f"{standing}## Facts\n- It is raining. [t1]")
     chat.say("What shall I cook?")
     _, first, _, reminder, promise, newest = (turn["content"] for turn in sent[-1]["messages"])
     assert (reminder, promise) == (prompts.MOVE_ON, prompts.ONLY_ADVICE)
     assert "raining" in first and "vegan" not in first
-    assert (
-        "<notes>\n- The user is vegan. [t1]\n</notes>\n\nNew message: What shall I cook?" in newest
-    )
+    assert newest.endswith("What shall I cook?\n(As I said before: The user is vegan. No nuts.)")
 
 
 def test_the_reminder_names_the_users_language(sent):

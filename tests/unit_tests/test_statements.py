@@ -42,6 +42,12 @@ def test_the_model_gives_the_kind_and_a_need_is_standing_anyway():
     assert "(closed)" not in chat.state["summary"]
 
 
+def test_a_request_for_one_day_is_not_standing():
+    said = "Cancel next week's box.", "From now on, be brief.", "Never deliver on a Monday."
+    chat = folded(*said, answer=[note(text, "standing") for text in said])
+    assert [sections(chat)[f'user: "{text}"'] for text in said] == ["Facts", "Standing", "Standing"]
+
+
 @pytest.mark.parametrize(
     ("said", "kept"),
     [

@@ -13,7 +13,7 @@ from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage, Huma
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 
-from longthread.memory.quoting import quote
+from longthread.memory.summary.markdown import parse
 from longthread.memory.text.language import language_of
 from longthread.memory.text.messages import role_of, text_of
 from longthread.models import machine
@@ -21,7 +21,6 @@ from longthread.models.engine import Engine
 from longthread.models.preparing import prepare
 from longthread.prompts import (
     ACKNOWLEDGEMENT,
-    KEEP_IN_MIND,
     MEMORY_RULE,
     MOVE_ON,
     NEW_MESSAGE,
@@ -30,6 +29,7 @@ from longthread.prompts import (
     RECALLED_CLOSE,
     RECALLED_LEAD,
     REPLY_IN,
+    SAID_BEFORE,
 )
 
 _MEMORY_TO_RUN = 3.2  # for each byte of the quantized model
@@ -38,6 +38,7 @@ _COMPACT_JSON = {"whitespace_flexible": False, "item_separator": ", ", "key_sepa
 _STANDING = re.compile(
     rf"{re.escape(NOTES_LEAD)}\n<notes>\n(?:(?!</notes>).*\n)*?(## Standing\n((?:- .*\n)+))"
 )
+_QUOTED = re.compile(r'^user: "(.*)"')
 
 _engines: dict[str, Engine] = {}
 _loading = threading.Lock()
@@ -79,7 +80,7 @@ def _language(messages: list[BaseMessage]) -> str:
 
 
 def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
-    """For a reply, Standing moves to just before the newest message, with a reminder."""
+    """For a reply, a reminder goes before the newest message, and Standing moves after it."""
     *earlier, newest = messages
     if newest.type != "human" or MEMORY_RULE not in text_of(messages[0]):
         return messages
@@ -87,8 +88,9 @@ def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
     lead, kept = MOVE_ON + f" {REPLY_IN.format(language=language)}" * (language != "English"), ""
     if found := _STANDING.match(text := "".join(map(text_of, earlier[1:2]))):
         earlier[1] = HumanMessage(text[: found.start(1)] + text[found.end(1) :])
-        kept = f"{KEEP_IN_MIND}\n{quote('notes', found[2].strip())}\n\n"
-    asked = HumanMessage(f"{kept}{NEW_MESSAGE} {text_of(newest)}")
+        own_words = (_QUOTED.sub(r"\1", item.text) for item in parse(found[2]) if item.text)
+        kept = "\n" + SAID_BEFORE.format(notes=" ".join(own_words))
+    asked = HumanMessage(f"{NEW_MESSAGE} {text_of(newest)}{kept}")
     return [*earlier, HumanMessage(lead), AIMessage(ONLY_ADVICE), asked]
 
 

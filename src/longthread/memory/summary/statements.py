@@ -10,7 +10,7 @@ from dataclasses import replace
 from longthread.memory.summary.cues import asks_to_forget, names_a_need, sounds_lasting
 from longthread.memory.summary.notes import Note
 from longthread.memory.summary.quoting import quotation
-from longthread.memory.text import values
+from longthread.memory.text import dates, values
 from longthread.memory.text.messages import Line
 from longthread.memory.text.words import is_question, overlap, sentences, terms
 
@@ -66,8 +66,10 @@ def worth_noting(lines: Sequence[Line]) -> Iterator[Line]:
 def _kind(note: Note, text: str, line: Line) -> str:
     if line.role == "user" and names_a_need(text):
         return "standing"
-    # It files a request as if it had been carried out.
-    return "fact" if note.kind == "task_done" and not note.replaces else note.kind
+    # It files a request as if it had been carried out, or as if it held for good.
+    unmatched = note.kind == "task_done" and not note.replaces
+    dated = note.kind == "standing" and dates.TIME_WORDS.search(text) and not sounds_lasting(text)
+    return "fact" if unmatched or dated else note.kind
 
 
 def chosen(
