@@ -181,7 +181,7 @@ class Context(BaseModel):
     @property
     def added_tokens(self) -> int:
         """What the embedded model adds to a prompt."""
-        added = f"{prompts.SAID_BEFORE}\n{prompts.MOVE_ON}\n{prompts.REPLY_IN}"
+        added = f"{prompts.KEEP_TO}\n{prompts.MOVE_ON}\n{prompts.REPLY_IN}"
         added += f"\n{prompts.ONLY_ADVICE}\n\n{prompts.NEW_MESSAGE}"
         return count_text(added) * _is_local(self.model)
 

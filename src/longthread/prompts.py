@@ -46,7 +46,7 @@ ONLY_ADVICE = (
     "Understood. I can't do anything for you, so I'll say what you can do, and never repeat myself."
 )
 NEW_MESSAGE = "New message:"
-SAID_BEFORE = "(As I said before: {notes})"
+KEEP_TO = "(Keep to this, without bringing it up: {notes})"
 
 SUMMARY_PROMPT = (
     "You keep the notes of a conversation. Note what the new messages add, in short sentences in "

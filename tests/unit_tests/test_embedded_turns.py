@@ -36,7 +36,8 @@ def test_standing_moves_to_the_newest_message(sent):
     _, first, _, reminder, promise, newest = (turn["content"] for turn in sent[-1]["messages"])
     assert (reminder, promise) == (prompts.MOVE_ON, prompts.ONLY_ADVICE)
     assert "raining" in first and "vegan" not in first
-    assert newest.endswith("What shall I cook?\n(As I said before: The user is vegan. No nuts.)")
+    kept = prompts.KEEP_TO.format(notes="The user is vegan. No nuts.")
+    assert newest == f"New message: What shall I cook?\n{kept}"
 
 
 def test_the_reminder_names_the_users_language(sent):

@@ -21,6 +21,7 @@ from longthread.models.engine import Engine
 from longthread.models.preparing import prepare
 from longthread.prompts import (
     ACKNOWLEDGEMENT,
+    KEEP_TO,
     MEMORY_RULE,
     MOVE_ON,
     NEW_MESSAGE,
@@ -29,7 +30,6 @@ from longthread.prompts import (
     RECALLED_CLOSE,
     RECALLED_LEAD,
     REPLY_IN,
-    SAID_BEFORE,
 )
 
 _MEMORY_TO_RUN = 3.2  # for each byte of the quantized model
@@ -89,7 +89,7 @@ def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
     if found := _STANDING.match(text := "".join(map(text_of, earlier[1:2]))):
         earlier[1] = HumanMessage(text[: found.start(1)] + text[found.end(1) :])
         own_words = (_QUOTED.sub(r"\1", item.text) for item in parse(found[2]) if item.text)
-        kept = "\n" + SAID_BEFORE.format(notes=" ".join(own_words))
+        kept = "\n" + KEEP_TO.format(notes=" ".join(own_words))
     asked = HumanMessage(f"{NEW_MESSAGE} {text_of(newest)}{kept}")
     return [*earlier, HumanMessage(lead), AIMessage(ONLY_ADVICE), asked]
 
