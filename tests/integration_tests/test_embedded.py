@@ -2,10 +2,9 @@
 
 from importlib import import_module
 
+from longthread import Context
 from longthread.memory.summary.items import parse
 from longthread.models.chat import load
-from longthread.models.tokenizers import tokenizer_of
-from longthread.prompts import MOVE_ON
 from tests.harness import Chat
 from tests.needs import probe
 
@@ -28,5 +27,5 @@ def test_a_conversation_through_a_summary(monkeypatch):
     assert any("AB-1234" in row.text and row.turns == [1] for row in parse(state["summary"]))
     assert chat.chapters[0]["output_tokens"] > 0
     counted, actual = state["messages"][-1].response_metadata, state["messages"][-1].usage_metadata
-    reminder = tokenizer_of(MODEL)(MOVE_ON)
+    reminder = Context(model=MODEL).added_tokens
     assert counted["prompt_tokens"] + reminder >= 0.9 * actual["input_tokens"]
