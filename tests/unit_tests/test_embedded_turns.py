@@ -37,7 +37,17 @@ def test_standing_moves_to_the_newest_message(sent):
     assert (reminder, promise) == (prompts.MOVE_ON, prompts.ONLY_ADVICE)
     assert "raining" in first and "vegan" not in first
     kept = prompts.KEEP_TO.format(notes="The user is vegan. No nuts.")
-    assert newest == f"New message: What shall I cook?\n{kept}"
+    assert newest == f"{kept}\n\nNew message: What shall I cook?"
+
+
+def test_no_reminder_parts_recalled_lines_from_the_question(sent):
+    chat = Chat(model="local:fake", summarize_after_turns=2)
+    chat.say("My locker is number 4471.", "It is raining.", "Hello.", "Which locker is mine?")
+    replies = [request["messages"] for request in sent if not request["grammar"]]
+    *_, promise, newest = (turn["content"] for turn in replies[-1])
+    assert promise == prompts.ONLY_ADVICE
+    assert newest.startswith(prompts.RECALLED_LEAD) and "4471" in newest
+    assert newest.endswith(f"{prompts.RECALLED_CLOSE}\n\nNew message: Which locker is mine?")
 
 
 def test_the_reminder_names_the_users_language(sent):
