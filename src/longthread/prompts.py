@@ -34,20 +34,19 @@ NO_MESSAGE = "[no message]"
 NOT_SHOWN = "[{kind}, not shown]"
 TEXT_ONLY = "[The text of {name}. Its pictures and layout are not shown.]"
 ANSWER_IN_JSON = "Answer only with JSON that fits this schema: {schema}"
-# The embedded model heeds what it read last, so these come just before the newest message. Without
+# The embedded model heeds what it read last, so these stand around the newest message. Without
 # them it forgets an allergy, says that it has cancelled an order, and gives its last reply again.
 MOVE_ON = (
-    "You are only an adviser: you cannot change, book or send anything. Reply to my new "
-    "message in one or two new sentences unless it asks for more."
+    "You are only an adviser: you cannot look up, change or send anything. Reply to my new "
+    "message and nothing else, in one or two new sentences unless it asks for more."
 )
 REPLY_IN = "Write in {language}, unless I asked for another language."
 # It keeps to what it seems to have said itself, far more than to what it is told.
 ONLY_ADVICE = (
-    "Understood. If you ask me to do something, I'll say that I can't, and how you can. Otherwise "
-    "I'll answer directly, with the exact details that you gave me, and never repeat myself."
+    "Understood. I can't do anything for you, so I'll say what you can do, and never repeat myself."
 )
-KEEP_TO = "Only if it matters to the new message, remember that I said: {notes}"
 NEW_MESSAGE = "New message:"
+KEEP_TO = "(Keep to this, without bringing it up: {notes})"
 
 SUMMARY_PROMPT = (
     "You keep the notes of a conversation. Note what the new messages add, in short sentences in "

@@ -37,7 +37,7 @@ def test_standing_moves_to_the_newest_message(sent):
     assert (reminder, promise) == (prompts.MOVE_ON, prompts.ONLY_ADVICE)
     assert "raining" in first and "vegan" not in first
     kept = prompts.KEEP_TO.format(notes="The user is vegan. No nuts.")
-    assert newest == f"{kept}\n\nNew message: What shall I cook?"
+    assert newest == f"New message: What shall I cook?\n{kept}"
 
 
 def test_no_reminder_parts_recalled_lines_from_the_question(sent):

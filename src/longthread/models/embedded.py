@@ -80,7 +80,7 @@ def _language(messages: list[BaseMessage]) -> str:
 
 
 def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
-    """For a reply, the prompt ends with a reminder, what was recalled, Standing and the message."""
+    """For a reply, the prompt ends with a reminder, what was recalled, the message and Standing."""
     *earlier, newest = messages
     if newest.type != "human" or MEMORY_RULE not in text_of(messages[0]):
         return messages
@@ -89,11 +89,11 @@ def _reminded(messages: list[BaseMessage]) -> list[BaseMessage]:
     if found := _STANDING.match(text := "".join(map(text_of, earlier[1:2]))):
         earlier[1] = HumanMessage(text[: found.start(1)] + text[found.end(1) :])
         own_words = (_QUOTED.sub(r"\1", item.text) for item in parse(found[2]) if item.text)
-        kept = KEEP_TO.format(notes=" ".join(own_words)) + "\n\n"
+        kept = "\n" + KEEP_TO.format(notes=" ".join(own_words))
     recalled = "".join(map(text_of, earlier[-2:-1])).startswith(RECALLED_LEAD)
     at = len(earlier) - 2 * recalled  # the block, and the reply that acknowledges it
     earlier[at:at] = [HumanMessage(lead), AIMessage(ONLY_ADVICE)]
-    return [*earlier, HumanMessage(f"{kept}{NEW_MESSAGE} {text_of(newest)}")]
+    return [*earlier, HumanMessage(f"{NEW_MESSAGE} {text_of(newest)}{kept}")]
 
 
 class EmbeddedChat(BaseChatModel):
