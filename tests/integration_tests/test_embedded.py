@@ -1,9 +1,11 @@
 """One conversation on a real model that is small enough for CI."""
 
+from functools import partial
 from importlib import import_module
 
 from longthread import Context
 from longthread.memory.summary.items import parse
+from longthread.models import embedded
 from longthread.models.chat import load
 from tests.harness import Chat
 from tests.needs import probe
@@ -13,6 +15,7 @@ MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 def test_a_conversation_through_a_summary(monkeypatch):
     monkeypatch.setenv("RAYON_NUM_THREADS", "1")  # on a busy machine, its threads stall each other
+    monkeypatch.setattr(embedded, "EmbeddedChat", partial(embedded.EmbeddedChat, max_tokens=40))
     probe(MODEL, lambda: (import_module("mistralrs"), load(MODEL)))
     chat = Chat(model=MODEL, summarize_after_turns=2)
     chat.say("Hello, my order number is AB-1234.")
