@@ -112,3 +112,13 @@ def test_every_note_was_said(seed):
     answer = [note(sentence(), dice.choice(["fact", "standing", "task_done"])) for _ in range(8)]
     quoted = [text.removeprefix('user: "')[:-1] for text in sections(folded(*said, answer=answer))]
     assert quoted and all(text in " ".join(said) for text in quoted)
+
+
+@pytest.mark.parametrize("kind", ["fact", "standing"])
+def test_the_users_answer_is_never_put_down_to_the_assistant(kind):
+    asked = "Could you confirm that the fare difference should go on the stored card?"
+    reply = f"The fare difference goes on the stored card. {asked}"
+    said = f"({asked}) Yes, go ahead."
+    chat = folded("Hello.", "Yes, go ahead.", reply=reply, answer=[note(said, kind)])
+    assert f'- user: "{said}" [t2]' in chat.state["summary"].splitlines()
+    assert "said: user" not in chat.state["summary"]

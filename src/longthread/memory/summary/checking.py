@@ -135,6 +135,10 @@ class Checker:
             self.ledger.repairs.append(f"Quoted turn {quote['turns'][0]} instead")
         return self.ledger.add(quote)
 
+    def _attributed(self, text: str, source: Line) -> str:
+        """A quotation names its speaker already, even where it holds another's question."""
+        return attributed(text, speaker_of(source)) if self.profile.writes_notes else text
+
     def _standing(self, change: Change, old: Item | None, trace: Trace) -> None:
         text, ledger = change["text"], self.ledger
         wish = old if old and old.section == STANDING else None
@@ -157,7 +161,7 @@ class Checker:
             quote = quoting.quotation(footing.related.text, footing.related.line, text)
             self._quote({**quote, "important": True})
         if footing.source:
-            text = attributed(text, speaker_of(footing.source.line))
+            text = self._attributed(text, footing.source.line)
         ledger.add(
             Change(section=FACTS, text=text, turns=change["turns"], replaces="", closed=False)
         )
@@ -183,7 +187,7 @@ class Checker:
         if section == DEADLINES:
             text = quoting.as_said(text, self.sources.of(change["turns"]))
         if claim and not (closed and section == ACTIONS):
-            text = attributed(text, speaker_of(claim.line))
+            text = self._attributed(text, claim.line)
         checked: Change = {**change, "section": section, "text": text}
         checked["replaces"] = old.text if old else ""
         if claim and claim.line.role == "tool":
