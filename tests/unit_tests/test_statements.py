@@ -11,7 +11,8 @@ from tests.scripted import note, notes
 
 def folded(*said, answer=(), reply="OK."):
     chat = Chat(model_profile="small", triggers=["turns"], summarize_after_turns=50)
-    chat.model.reply, chat.model.summary = lambda _: reply, lambda _: notes(*answer)
+    chat.model.reply = reply if callable(reply) else lambda _: reply
+    chat.model.summary = lambda _: notes(*answer)
     chat.say(*said, "Bye.")
     chat.graph.invoke({"summarize_now": True}, chat.config, context=chat.context)
     return chat
@@ -117,8 +118,10 @@ def test_every_note_was_said(seed):
 @pytest.mark.parametrize("kind", ["fact", "standing"])
 def test_the_users_answer_is_never_put_down_to_the_assistant(kind):
     asked = "Could you confirm that the fare difference should go on the stored card?"
-    reply = f"The fare difference goes on the stored card. {asked}"
+    # An earlier reply states what the last one asks, so the note has most of its words.
+    replies = iter(["The fare difference should go on the stored card.", asked])
     said = f"({asked}) Yes, go ahead."
-    chat = folded("Hello.", "Yes, go ahead.", reply=reply, answer=[note(said, kind)])
-    assert f'- user: "{said}" [t2]' in chat.state["summary"].splitlines()
+    turns = "Hello.", "Hello?", "Yes, go ahead."
+    chat = folded(*turns, reply=lambda _: next(replies, "OK."), answer=[note(said, kind)])
+    assert f'- user: "{said}" [t3]' in chat.state["summary"].splitlines()
     assert "said: user" not in chat.state["summary"]
