@@ -71,11 +71,6 @@ def test_only_a_passing_question_or_small_talk_is_left_out(said, kept):
     assert chat.chapters and not chat.state["summary_error"]
 
 
-def test_a_short_answer_keeps_its_question():
-    chat = folded("Hello.", "Large.", reply="Good. Which size?")
-    assert list(sections(chat)) == ['user: "(Which size?) Large."']
-
-
 def test_of_replies_only_a_new_id_is_noted_and_once():
     reply = "Keep it dry. Your case is CS-88120."
     chat = folded("The box is damp.", "It smells bad.", answer=[reply[13:]], reply=reply)

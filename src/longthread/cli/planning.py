@@ -18,6 +18,7 @@ from longthread.context import Context
 from longthread.errors import InputError, NotFoundError
 from longthread.memory import triggers
 from longthread.memory.repeats import FROM_FILE
+from longthread.memory.summary.answers import with_questions
 from longthread.memory.summary.drafting import Drafter, masked
 from longthread.memory.text.messages import created_at, role_of, text_of, to_lines
 from longthread.memory.text.tokens import counting, scaled
@@ -69,7 +70,8 @@ def _summary_calls(held: list[BaseMessage], new: list[BaseMessage], context: Con
             held = held + part
             if triggers.fired(held, 0, after_turns=1, embed=lambda _: None, **rules):
                 folded = triggers.to_fold(held, keep, budget)
-                calls += len(drafter.batches(masked(to_lines(folded, 0, context.zone))))
+                lines = masked(to_lines(folded, 0, context.zone))
+                calls += len(drafter.batches(with_questions(lines)))
                 gone = {message.id for message in folded}
                 held = [message for message in held if message.id not in gone]
     return calls

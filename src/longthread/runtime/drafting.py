@@ -10,8 +10,10 @@ from langchain_core.runnables import RunnableConfig
 from langchain_core.runnables.config import ContextThreadPoolExecutor
 
 from longthread import prompts
+from longthread.archive.chapters import messages_of
 from longthread.memory.prompt import SUMMARY_SHARE
 from longthread.memory.summary import drafting
+from longthread.memory.summary.answers import with_questions
 from longthread.memory.summary.hiding import Hidden
 from longthread.memory.summary.items import Change, mark_edits, merge
 from longthread.memory.summary.sources import user_language
@@ -31,9 +33,22 @@ _HARMLESS = [Line("", 1, "user", "user", "", "Hello.")]
 Notes = tuple[list[Change], list[str]]  # and what was repaired
 
 
+def _last_folded(run: Run) -> list[BaseMessage]:
+    if (chapter := run.head) and not chapter["messages"]:  # its summary was rejected
+        end = chapter["end"]
+        chapter = run.archive.earliest(chapter, lambda older: older["end"] == end)
+    return messages_of(chapter, slice(-1, None)) if chapter else []
+
+
 def lines_of(messages: Sequence[BaseMessage], state: ChatState, run: Run) -> list[Line]:
-    shown = Hidden.of(state.get("summary") or "").messages(messages, run.turns)
-    return drafting.masked(to_lines(shown, run.turns, run.context.zone))
+    """As the summary model may read them. The first may answer a reply that is already folded."""
+    hidden = Hidden.of(state.get("summary") or "")
+
+    def shown(some: Sequence[BaseMessage]) -> list[Line]:
+        lines = to_lines(hidden.messages(some, run.turns), run.turns, run.context.zone)
+        return drafting.masked(lines)
+
+    return with_questions(shown(messages), *shown(_last_folded(run)))
 
 
 def current_summary(state: ChatState, run: Run) -> str:

@@ -1,16 +1,17 @@
 """Whose claim a note is, and what that lets it do. A reply or a tool never overrides the user."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from typing import Literal
 
-from longthread.memory.summary.cues import names_a_need
+from longthread.memory.summary.answers import in_full
+from longthread.memory.summary.cues import names_a_need, says_yes_or_no
 from longthread.memory.summary.markdown import Item, unattributed
 from longthread.memory.summary.sources import Message, Sentence, Trace, gist, names, weighty
 from longthread.memory.text import values
 from longthread.memory.text.language import language_of
-from longthread.memory.text.words import UNSPACED, fold, script_of
+from longthread.memory.text.words import UNSPACED, fold, plain, script_of
 
 _PIECE = re.compile(rf"[{UNSPACED}]|[^\s.,;:!?\"。，{UNSPACED}]+")
 _MOST_STAND_INS = 4
@@ -97,6 +98,23 @@ def _is_foreign(text: str, message: Message) -> bool:
     return language_of(said) not in ("", language_of(text) or "English")
 
 
+def _answer(text: str, trace: Trace) -> Sentence | None:
+    """The user's answer that bears out a note, with its question, where neither does alone."""
+    words, tools = weighty(trace.words), [s for s in trace.others if s.line.role == "tool"]
+    found: dict[Sentence, int] = {}
+    for answer in (s for user in trace.users for s in user.sentences[:1] if s.question):
+        asked = gist(answer.question) & words
+        added = answer.words & words - asked
+        # What a tool put in the assistant's mouth takes a plain yes, and not just any next words.
+        prompted = any(2 * len(tool.words & asked) > len(asked) for tool in tools)
+        if asked and (says_yes_or_no(answer.text) or (added and not prompted)):
+            share = len(asked | added) / len(words)
+            if share >= _SUPPORT or (names_a_need(text) and names_a_need(answer.question)):
+                found[answer] = len(asked | added)
+    best = max(reversed(found), key=found.__getitem__, default=None)
+    return best if best and found[best] > len(trace.own & words) else None
+
+
 def footing(text: str, old: Item | None, trace: Trace, noted: set[Message]) -> Footing:
     """`noted` holds the user's messages that some note is known to come from."""
     user, words = trace.user, weighty(trace.words)
@@ -115,6 +133,10 @@ def footing(text: str, old: Item | None, trace: Trace, noted: set[Message]) -> F
     adds = not old or not new or trace.own & new or (user and not user.asks)
     if user and not source and share >= needed and adds:
         return Footing(holds=True)
+    if answer := _answer(text, trace):
+        whole = in_full(answer.question, answer.text)
+        tool = next((s for s in trace.others if s.line.role == "tool" and lends(s)), None)
+        return Footing(whole in plain(text), [replace(answer, text=whole)], source=tool)
     if user and not _is_foreign(text, user.message):
         from_tool = source and source.line.role == "tool" and len(source.words & words) > len(own)
         says_it = user.is_mostly(words) or (len(trace.own) > 1 and share >= 0.5)

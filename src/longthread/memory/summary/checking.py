@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from longthread.memory.summary import authority, quoting
+from longthread.memory.summary.answers import Answer
 from longthread.memory.summary.items import Change
 from longthread.memory.summary.ledger import Ledger
 from longthread.memory.summary.markdown import (
@@ -56,7 +57,8 @@ class Checker:
         self.profile, self.language = profile, user_language(lines)
         self.words = _vocabulary(changes, lines)
         self.ledger, self.sources = Ledger(items), Sources(lines, items, self.words)
-        spoken = [(f"{line.speaker}\n{line.text}", line.day) for line in lines]
+        asked = [line.question for line in lines if isinstance(line, Answer)]
+        spoken = [(f"{line.speaker}\n{line.text}", line.day) for line in [*asked, *lines]]
         self.said = values.Said([*(item.text for item in items), *spoken], self.words)
         traces = (self.sources.trace(change["text"], change["turns"]) for change in changes)
         self.noted = {trace.user.message for trace in traces if trace.user}

@@ -1,6 +1,7 @@
 """Words that hint at what should last, or not. They add to other evidence."""
 
 import re
+import unicodedata
 
 from longthread.memory.text.words import fold
 
@@ -20,6 +21,13 @@ _FORGET = re.compile(
     r"|忘れて(?:ください|ほしい|。|$)|(?:请|請)忘[记記掉了]|잊어 ?[줘주]",
     re.IGNORECASE | re.MULTILINE,
 )
+# Standing alone, or set off from the rest: not "no car", nor the French for "if".
+_YES_OR_NO = re.compile(
+    r"\W*(?:(?:yes|yeah|yep|yup|no|nope)(?: (?:i|we|it|he|she|they|please|thanks?)\b.*)?"
+    r"|(?:i|we|he|she|it) (?:am|are|is|do|does|have|has)(?: not|n.t)?|i.m not|please do"
+    r"|sure|ok|okay|si|oui|non|ja|nein|nee|sim|nao|tak|nie|evet|hayir|да|нет|так|ні"
+    r"|はい|いいえ|是的?|不是?|对|對|네|예|아니요|نعم|لا|हां|नहीं)\s*(?:$|[,.!;:，。、！،।–—]|- )"
+)
 
 
 def names_a_need(text: str) -> bool:
@@ -29,6 +37,10 @@ def names_a_need(text: str) -> bool:
 
 def sounds_lasting(text: str) -> bool:
     return names_a_need(text) or bool(_HABITS.search(fold(text)))
+
+
+def says_yes_or_no(text: str) -> bool:
+    return bool(_YES_OR_NO.match(unicodedata.normalize("NFC", fold(text[:200]))))
 
 
 def asks_to_forget(text: str) -> bool:

@@ -15,6 +15,7 @@ from longthread.errors import ModelFailure
 from longthread.memory.quoting import escape, quote, spoken
 from longthread.memory.recall.excerpts import focus, relevance_to
 from longthread.memory.summary import notes, statements
+from longthread.memory.summary.answers import Answer
 from longthread.memory.summary.hiding import visible
 from longthread.memory.summary.items import Change, labelled
 from longthread.memory.summary.markdown import FACTS, OPEN_SECTIONS, STANDING, Item, parse
@@ -97,7 +98,9 @@ class Drafter:
             line = replace(line, speaker=head(line.speaker, room // 4))
             line = replace(line, speaker=speaker_of(line))
             text = escape("\n ".join(line.text.strip().splitlines()))
-            space = max(room - count_text(f"{line.speaker}: \n") - 2, 1)
+            opening = self._question_of(line, room // 2)
+            opening_cost = sum(count_text(spoken(question) + "\n") for question in opening)
+            space = max(room - opening_cost - count_text(f"{line.speaker}: \n") - 2, 1)
             most = min(_TOOL_TOKENS, room // 2) if line.role == "tool" else _REPLY_TOKENS
             if line.role == "tool" or (line.role == "assistant" and count_text(text) > 1.5 * most):
                 request = f"{asked.get(line.turn, '')}\n{asked.get(line.turn + 1, '')}"
@@ -107,11 +110,19 @@ class Drafter:
                 cost = count_text(spoken(piece) + "\n")
                 left, day = left - self._day_tokens * (line.day != day), line.day
                 if cost > left:
-                    batches.append([])
-                    left = room
+                    batches.append(opening)
+                    left = room - opening_cost
                 batches[-1].append(piece)
-                left -= cost
+                left, opening, opening_cost = left - cost, [], 0
         return batches
+
+    def _question_of(self, line: Line, most: int) -> list[Line]:
+        """What goes first in a batch that opens with `line`, and counts as a part of it."""
+        if not (isinstance(line, Answer) and self._profile.writes_notes):
+            return []
+        speaker, text = speaker_of(line.question), escape(line.question.text)
+        question = replace(line.question, id=line.id, day=line.day, speaker=speaker, text=text)
+        return [question] if count_text(spoken(question)) <= most else []
 
     def _shown(self, summary: str, said: str) -> dict[str, str]:
         """Standing, then the items that the batch is most likely to change, as many as fit."""

@@ -7,7 +7,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from longthread.memory.summary.cues import asks_to_forget, names_a_need, sounds_lasting
+from longthread.memory.summary.answers import Answer, in_full
+from longthread.memory.summary.cues import (
+    asks_to_forget,
+    names_a_need,
+    says_yes_or_no,
+    sounds_lasting,
+)
 from longthread.memory.summary.notes import Note
 from longthread.memory.summary.quoting import quotation
 from longthread.memory.text import dates, values
@@ -21,14 +27,13 @@ _UNMARKED_QUESTION = re.compile(
 )
 _REQUEST = re.compile(r"\b(?:can|could|would|will) (?:you|u)\b", re.IGNORECASE)
 _LONG_QUESTION = 10  # terms, by which it tells more than it asks
-_SHORT_ANSWER = 3  # terms, with which it means nothing apart from its question
 _COPIED = 0.5
 
 
-def _tells(sentence: str, *, answers: bool) -> bool:
+def _tells(sentence: str) -> bool:
     """Whether a person's sentence is more than small talk or a passing question."""
     if not (is_question(sentence) or _UNMARKED_QUESTION.fullmatch(sentence)):
-        lone_word = len(sentence.split()) == len(terms(sentence)) == 1 and not answers
+        lone_word = len(sentence.split()) == len(terms(sentence)) == 1
         return bool(terms(sentence) and not lone_word) or bool(re.search(r"\d", sentence))
     asks_for = _REQUEST.search(sentence) or asks_to_forget(sentence) or sounds_lasting(sentence)
     return (
@@ -43,22 +48,22 @@ def _figures(text: str) -> set[str]:
 
 
 def worth_noting(lines: Sequence[Line]) -> Iterator[Line]:
-    """Each line with a sentence to a row. A short answer has its question before it.
+    """Each line with a sentence to a row. An answer has its question before it.
 
     Of a bot's reply, only the ids and amounts that it is the first to give are left.
     """
-    given, asked = set[str](), ""
+    given = set[str]()
     for line in lines:
-        kept, said = [], sentences(line.text)
-        for n, sentence in enumerate(said):
-            answers = bool(asked) and n == 0 and len(terms(sentence)) <= _SHORT_ANSWER
+        kept = []
+        for n, sentence in enumerate(sentences(line.text)):
             figures = _figures(sentence)
             if line.speaker == "assistant" or line.role == "tool":
                 kept += [sentence] * bool(line.role == "tool" or figures - given)
-            elif _tells(sentence, answers=answers):
-                kept.append(f"({asked}) {sentence}" if answers else sentence)
+            elif n == 0 and isinstance(line, Answer):
+                kept.append(in_full(line.question.text, sentence))
+            elif _tells(sentence):
+                kept.append(sentence)
             given |= figures
-        asked = said[-1] if said and line.role == "assistant" and is_question(said[-1]) else ""
         if kept:
             yield replace(line, text="\n".join(kept))
 
@@ -68,8 +73,10 @@ def _kind(note: Note, text: str, line: Line) -> str:
         return "standing"
     # It files a request as if it had been carried out, or as if it held for good.
     unmatched = note.kind == "task_done" and not note.replaces
-    dated = note.kind == "standing" and dates.TIME_WORDS.search(text) and not sounds_lasting(text)
-    return "fact" if unmatched or dated else note.kind
+    asked = in_full(line.question.text, "") if isinstance(line, Answer) else ""
+    passing = dates.TIME_WORDS.search(text) or (asked and says_yes_or_no(text.removeprefix(asked)))
+    once = note.kind == "standing" and passing and not sounds_lasting(text)
+    return "fact" if unmatched or once else note.kind
 
 
 def chosen(
