@@ -1,12 +1,13 @@
 """What a user asks in the chat to be forgotten."""
 
 import pytest
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage
 
 from longthread.archive import across
 from longthread.archive.catalogue import Scope
 from longthread.memory.summary.cues import asks_to_forget
-from longthread.memory.summary.hiding import restore
+from longthread.memory.summary.hiding import Hidden, restore
+from longthread.models import embeddings as embedding
 from tests.harness import Chat, tool_step
 from tests.scripted import note, notes
 from tests.unit_tests.test_across import Desk
@@ -146,3 +147,98 @@ def test_it_holds_in_the_users_other_threads(where):
 )
 def test_the_usual_words_start_a_summary_at_once(text, asks):
     assert asks_to_forget(text) == asks
+
+
+def hidden_turns(*said, proposing=(), **context):
+    chat = Chat(keep_last_k=0, **context)
+    chat.model.summary = lambda _: notes(*(note(text, "forget") for text in proposing))
+    summary = chat.fold(*(each for text in said for each in (text, AIMessage("OK."))))["summary"]
+    return sorted({turn for subject in Hidden.of(summary).subjects for turn in subject.turns})
+
+
+# What is to be forgotten, two other lines, and the request.
+IN_LANGUAGES = [
+    ["我被公司开除了。", "我的狗叫旺财。", "我喜欢绿茶。", "请忘记我被开除的事。"],
+    [
+        "Mia figlia è malata.",
+        "Suono il piano.",
+        "Abito a Roma.",
+        "Per favore dimentica mia figlia.",
+    ],
+    [
+        "I owe money on a loan.",
+        "I live in Leeds.",
+        "My son plays chess.",
+        "Could you forget the part on my loan?",
+    ],
+    [
+        "Tengo una deuda.",
+        "Mi perro se llama Rex.",
+        "Mi pedido es de dos sillas.",
+        "Olvida mi deuda, por favor.",
+    ],
+    [
+        "J'ai une dette.",
+        "J'aime le thé vert.",
+        "J'ai commandé deux chaises.",
+        "Oublie ce que j'ai dit sur ma dette.",
+    ],
+    [
+        "Ich habe Schulden.",
+        "Mein Hund heißt Rex.",
+        "Mein Sohn spielt Fußball.",
+        "Vergiss bitte meine Schulden.",
+    ],
+    [
+        "У меня долг в банке.",
+        "Я живу в Казани.",
+        "Мой сын играет в футбол.",
+        "Забудь про мой долг.",
+    ],
+    [
+        "私は来月離婚します。",
+        "緑茶が好きです。",
+        "荷物はいつ届きますか。",
+        "離婚のことは忘れてください。",
+    ],
+    ["我在银行有债务。", "我的狗叫旺财。", "我喜欢绿茶。", "请忘记我的债务。"],
+    [
+        "I have an Uber account.",
+        "My bank account is new.",
+        "I keep bees.",
+        "I'd like you to forget Uber.",
+    ],
+]
+
+
+@pytest.mark.parametrize("said", IN_LANGUAGES)
+@pytest.mark.parametrize(
+    ("profile", "copied"), [("standard", True), ("small", True), ("small", False)]
+)
+def test_a_request_hides_its_subject_and_nothing_else(said, profile, copied, embeddings):
+    assert hidden_turns(*said, proposing=said[-1:] * copied, model_profile=profile) == [1, 4]
+
+
+@pytest.mark.parametrize(
+    ("profile", "request_"),
+    [
+        ("small", "Forget the blue jacket, I'll take the red."),
+        ("small", "Forget the blue jacket and send the red."),
+        ("small", "Don't forget the blue jacket."),
+        ("standard", "Forget the blue jacket."),
+    ],
+)
+def test_code_overrules_only_a_weak_model_and_on_a_plain_request(profile, request_):
+    assert hidden_turns("I want the blue jacket.", request_, model_profile=profile) == []
+
+
+def test_a_model_that_finds_all_texts_alike_hides_no_more(embeddings, monkeypatch):
+    real = embedding.embedder()
+
+    def crowded(texts):
+        return [[2.0, *vector] for vector in real(texts)]  # unrelated texts have a cosine of 0.8
+
+    model = embedding.Embedder("crowded", crowded)
+    monkeypatch.setattr(embedding, "_load", lambda name: model)
+    said = "My husband and I are ending our marriage.", "I live in Leeds.", REQUEST
+    assert hidden_turns(*said, proposing=["divorce"]) == [1, 3]

@@ -35,9 +35,9 @@ def check(
 ) -> rules.Verdict:
     summary, lines = current_summary(state, run), lines_of(messages, state, run)
 
-    def find(subject: Subject, text: str) -> list[Line]:
+    def find(subject: Subject, text: str, english: bool) -> list[Line]:
         found = Searchable.of(run.archive, run.head, summary, lines, run.context.zone)
-        return found.about(subject, text)
+        return found.about(subject, text, english=english)
 
     return rules.verify(changes, run.others.summary(summary), lines, run.context.profile, find)
 

@@ -15,7 +15,8 @@ _HABITS = re.compile(
 # An order, and so not "don't forget", "I forget" or "forget it".
 _FORGET = re.compile(
     r"(?:^|[.!?,;:¡]\s*|(?<!not )(?<!n.t )\b"
-    r"(?:please|just|and|so|now|you (?:to|can)|(?:can|could|will|would) you) )"
+    r"(?:please|just|and|so|now|you (?:to|can)|(?:can|could|will|would) you"
+    r"|por favor|per favore|bitte|alsjeblieft|proszę|пожалуйста) )"
     r"(?:forget(?! it\b)|oubliez?|olv[ií]d[ae](?:te)?"
     r"|vergiss|vergessen sie|dimentica|esque[cç][ae]|vergeet|zapomnij|забудь(?:те)?)\b"
     r"|忘れて(?:ください|ほしい|。|$)|(?:请|請)忘[记記掉了]|잊어 ?[줘주]",

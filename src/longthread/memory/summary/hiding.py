@@ -55,6 +55,9 @@ class Subject:
     def is_in(self, text: str) -> bool:
         return 2 * len(self.words & gist(text)) > len(self.words)
 
+    def is_half_in(self, text: str) -> bool:
+        return 2 * len(self.words & gist(text)) >= len(self.words) > 0
+
     def left_of(self, line: Line) -> str:
         if line.turn in self.turns:
             return ""

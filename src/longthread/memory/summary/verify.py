@@ -26,11 +26,12 @@ def verify(
     summary: str,
     lines: Sequence[Line],
     profile: Profile = STANDARD,
-    find: requests.Finder = lambda subject, text: [],
+    find: requests.Finder = lambda subject, text, english: [],
 ) -> Verdict:
     """The changes that may be committed. `lines` are the folded messages, with secrets masked."""
     items = [item for item in parse(visible(summary)) if item.text]
     to_forget = [change for change in changes if change["section"] == FORGOTTEN]
+    to_forget += [] if profile.trusts_forgetting else requests.overlooked(to_forget, lines)
     changes = [change for change in changes if change["section"] != FORGOTTEN]
     checker = Checker(changes, items, lines, profile)
     for change in changes:
