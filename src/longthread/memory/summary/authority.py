@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from typing import Literal
 
-from longthread.memory.summary.answers import in_full
+from longthread.memory.summary.answers import Answer, in_full
 from longthread.memory.summary.cues import names_a_need, says_yes_or_no
 from longthread.memory.summary.markdown import Item, unattributed
 from longthread.memory.summary.sources import Message, Sentence, Trace, gist, names, weighty
@@ -99,18 +99,21 @@ def _is_foreign(text: str, message: Message) -> bool:
 
 
 def _answer(text: str, trace: Trace) -> Sentence | None:
-    """The user's answer that bears out a note, with its question, where neither does alone."""
+    """An answer with its question before it, where the two bear out a note and neither does."""
     words, tools = weighty(trace.words), [s for s in trace.others if s.line.role == "tool"]
     found: dict[Sentence, int] = {}
-    for answer in (s for user in trace.users for s in user.sentences[:1] if s.question):
-        asked = gist(answer.question) & words
+    for user in trace.users:
+        if not (isinstance(user.line, Answer) and user.sentences):
+            continue
+        question, answer = user.line.question.text, user.sentences[0]
+        asked = gist(question) & words
         added = answer.words & words - asked
         # What a tool put in the assistant's mouth takes a plain yes, and not just any next words.
         prompted = any(2 * len(tool.words & asked) > len(asked) for tool in tools)
         if asked and (says_yes_or_no(answer.text) or (added and not prompted)):
             share = len(asked | added) / len(words)
-            if share >= _SUPPORT or (names_a_need(text) and names_a_need(answer.question)):
-                found[answer] = len(asked | added)
+            if share >= _SUPPORT or (names_a_need(text) and names_a_need(question)):
+                found[replace(answer, text=in_full(question, answer.text))] = len(asked | added)
     best = max(reversed(found), key=found.__getitem__, default=None)
     return best if best and found[best] > len(trace.own & words) else None
 
@@ -134,9 +137,8 @@ def footing(text: str, old: Item | None, trace: Trace, noted: set[Message]) -> F
     if user and not source and share >= needed and adds:
         return Footing(holds=True)
     if answer := _answer(text, trace):
-        whole = in_full(answer.question, answer.text)
         tool = next((s for s in trace.others if s.line.role == "tool" and lends(s)), None)
-        return Footing(whole in plain(text), [replace(answer, text=whole)], source=tool)
+        return Footing(holds=answer.text in plain(text), stand_ins=[answer], source=tool)
     if user and not _is_foreign(text, user.message):
         from_tool = source and source.line.role == "tool" and len(source.words & words) > len(own)
         says_it = user.is_mostly(words) or (len(trace.own) > 1 and share >= 0.5)

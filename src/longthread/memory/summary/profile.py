@@ -17,7 +17,7 @@ class Profile:
     likeness_to_close: float
     trusts_id_changes: bool  # or else an id goes only where the user corrected something
     trusts_open_tasks: bool  # a small model files plain facts among them
-    trusts_forgetting: bool  # or else the request must have one of the usual words for it
+    trusts_forgetting: bool  # or else a request needs the usual words, and code acts on a plain one
     writes_notes: bool  # or else only chooses and sorts sentences, which are then quoted
     most_replies: int | None  # recalled pieces of replies: a small chat model says them all again
 

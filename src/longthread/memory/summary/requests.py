@@ -38,10 +38,10 @@ def _is_english(request: Line) -> bool:
     return "forget" in request.text.lower() or likely_languages(request.text) == {"en"}
 
 
-def _subject_in(text: str, request: Line) -> str:
+def _subject_in(text: str, *, english: bool) -> str:
     """What is left of `text` without the request's wording, in the letters that it came in."""
     kept, end = [], 0
-    wording = _IN_ENGLISH if _is_english(request) else _IN_OTHERS
+    wording = _IN_ENGLISH if english else _IN_OTHERS
     for found in wording.finditer(fold_in_place(text)):
         kept.append(text[end : found.start()])
         end = found.end()
@@ -56,7 +56,8 @@ def overlooked(proposed: Sequence[Change], lines: Sequence[Line]) -> list[Change
     for line in (line for line in lines if line.role == "user" and asks_to_forget(line.text)):
         clauses = [clause.strip() for clause in _CLAUSE_END.split(line.text[-2000:])]
         from_order = dropwhile(lambda clause: not asks_to_forget(clause), clauses)
-        subjects = [*filter(None, (_subject_in(clause, line) for clause in from_order))]
+        english = _is_english(line)
+        subjects = [*filter(None, (_subject_in(clause, english=english) for clause in from_order))]
         if len(subjects) == 1 and named.isdisjoint(gist(subjects[0])):
             text, turns = subjects[0][:_SUBJECT_CHARACTERS], [line.turn]
             found.append(
@@ -76,13 +77,13 @@ def checked(
     if not asking:
         return None
     request = asking[-1]
+    english = _is_english(request)
     # The user's own words for it, where the model has added to them.
-    subject = _subject_in(change["text"], request)
+    subject = _subject_in(change["text"], english=english)
     shared = Subject.of(subject).words & gist(request.text)
     own = " ".join(word for word in subject.split() if gist(word) & shared)
     text = own or change["text"]
-    about = find(Subject.of(text), text, _is_english(request))
-    turns = {request.turn, *(line.turn for line in about)}
+    turns = {request.turn, *(line.turn for line in find(Subject.of(text), text, english))}
     turns.update(turn for item in items if item.text == change["replaces"] for turn in item.turns)
     if not shared and len(turns) == 1:  # "Forget that."
         turns.add(max(request.turn - 1, 1))

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from longthread.memory.summary.answers import Answer
 from longthread.memory.summary.markdown import Item, unattributed
 from longthread.memory.text import values
 from longthread.memory.text.language import language_of
@@ -105,13 +104,6 @@ class Sentence:
     @property
     def asks(self) -> bool:
         return is_question(self.text)
-
-    @property
-    def question(self) -> str:
-        """The one that it answers, if it means nothing alone."""
-        line = self.line
-        opens = self is self.message.sentences[0]
-        return line.question.text if isinstance(line, Answer) and opens else ""
 
     def is_mostly(self, words: set[str]) -> bool:
         """Whether `words` make up most of one of its clauses."""
